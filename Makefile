@@ -1,0 +1,38 @@
+# `make run` runs the SpMV timer and `make test` runs the tests. Each first sets up what it needs.
+# ARGS adds options: make run ARGS="--size 1000000", or make test ARGS="-k spmv".
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: run test lint clean
+
+run: $(VENV)/.hybrid
+	@$(VENV)/bin/python -m hybrid.spmv $(ARGS)
+
+test: $(VENV)/.hybrid-dev
+	@$(VENV)/bin/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+lint: $(VENV)/.linters
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+	fortitude check fortran examples
+	git ls-files -z '*.cu' '*.cuh' '*.hpp' '*.c' | xargs -0 clang-format --dry-run --Werror
+
+clean:
+	rm -rf $(VENV) build dist
+
+# The install is editable: importing hybrid rebuilds whatever Fortran has changed.
+$(VENV)/.hybrid: pyproject.toml
+	@PYTHON="$(PYTHON)" tools/set-up "$(VENV)"
+	@touch $@
+
+$(VENV)/.hybrid-dev: $(VENV)/.hybrid
+	@PYTHON="$(PYTHON)" tools/set-up "$(VENV)" dev
+	@touch $@
+
+$(VENV)/.linters: $(VENV)/.hybrid-dev tools/linters.txt
+	@echo "Installing the linters"
+	@$(VENV)/bin/python -m pip install --quiet -r tools/linters.txt
+	@touch $@

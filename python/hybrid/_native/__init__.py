@@ -1,0 +1,1 @@
+"""The compiled Fortran: one extension module for each folder of ``fortran/``."""

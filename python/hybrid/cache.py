@@ -1,0 +1,91 @@
+"""The compile cache: private to the user, safe under parallel runs, and self-repairing."""
+
+import atexit
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from hybrid.errors import UnavailableError
+
+_SEAL = "seal.sha256"
+
+
+def cached_build(kind: str, key: Iterable[str | bytes], build: Callable[[Path], None]) -> Path:
+    """Return the folder that `build` filled for `key`, calling it only if no sound one exists.
+
+    `key` must cover all that the result depends on: source, included files, flags, compiler and target.
+    `build` works in a scratch folder that is then renamed, so its products must not hold that path.
+    """
+    entry = _root() / f"{kind}-{_digest(key)[:32]}"
+    if _is_sound(entry):
+        return entry
+    try:
+        with filelock.FileLock(entry.with_suffix(".lock")):
+            if not _is_sound(entry):
+                _build_entry(entry, build)
+    except OSError as error:
+        raise UnavailableError(
+            f"Cannot write to the compile cache in {entry.parent}: {error.strerror or error}. "
+            "Free some space, or set XDG_CACHE_HOME to another folder."
+        ) from error
+    return entry
+
+
+def _build_entry(entry: Path, build: Callable[[Path], None]) -> None:
+    # Under the lock, anything at these paths is the debris of a run that was killed.
+    scratch = entry.with_suffix(".building")
+    for folder in (entry, scratch):
+        shutil.rmtree(folder, ignore_errors=True)
+    scratch.mkdir()
+    try:
+        build(scratch)
+        (scratch / _SEAL).write_bytes(_seal(scratch))
+        scratch.rename(entry)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _is_sound(entry: Path) -> bool:
+    try:
+        return (entry / _SEAL).read_bytes() == _seal(entry)
+    except OSError:
+        return False
+
+
+def _seal(folder: Path) -> bytes:
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != _SEAL)
+    parts = (part for path in files for part in (bytes(path.relative_to(folder)), path.read_bytes()))
+    return _digest(parts).encode()
+
+
+def _digest(parts: Iterable[str | bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(hashlib.sha256(os.fsencode(part)).digest())
+    return digest.hexdigest()
+
+
+def _root() -> Path:
+    folder = platformdirs.user_cache_path("hybrid")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return _temporary_root()
+    # Entries are loaded as code, so a folder that belongs to someone else is never used.
+    is_ours = folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK)
+    return folder if is_ours else _temporary_root()
+
+
+@functools.cache
+def _temporary_root() -> Path:
+    """A cache that lasts for this process, for a home that cannot be written."""
+    folder = Path(tempfile.mkdtemp(prefix="hybrid-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
