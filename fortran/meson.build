@@ -33,7 +33,7 @@ scalars = {
   'complex128': ['complex(c_double)', 'complex(kind=8)'],
 }
 
-foreach name : ['spmv', 'matmul', 'sum', 'harwell_boeing']
+foreach name : ['spmv', 'matmul', 'sum', 'matrix_files']
   if not fs.is_dir(name)
     continue
   endif
