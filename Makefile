@@ -17,8 +17,8 @@ lint: $(VENV)/.linters
 	ruff format --check .
 	mypy
 	lint-imports
-	fortitude check fortran examples
-	git ls-files -z '*.cu' '*.cuh' '*.hpp' '*.c' | xargs -0 clang-format --dry-run --Werror
+	fortitude check fortran $(wildcard examples)
+	git ls-files -z '*.cu' '*.cuh' '*.hpp' '*.cpp' '*.c' | xargs -0 clang-format --dry-run --Werror
 
 clean:
 	rm -rf $(VENV) build dist

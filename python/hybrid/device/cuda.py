@@ -1,0 +1,140 @@
+"""A real GPU, through CuPy."""
+
+import contextlib
+from contextlib import AbstractContextManager
+from typing import Any
+
+import cupy
+import numpy as np
+
+from hybrid import memory
+from hybrid.device.base import Device, Extent, Kernel
+from hybrid.device.nvrtc import compile_binary
+from hybrid.device.source import Source
+from hybrid.errors import LaunchError, UnavailableError
+from hybrid.operands import Array, HostArray, host_array, is_on_gpu
+
+_ALREADY_ACTIVE = contextlib.nullcontext()
+_CUDA_ERRORS = (cupy.cuda.driver.CUDADriverError, cupy.cuda.runtime.CUDARuntimeError)
+# A kernel must ask before it may use more dynamic shared memory than this.
+_DEFAULT_SHARED_BYTES = 48 * 1024
+
+
+class Gpu(Device):
+    kind = "gpu"
+    xp = cupy
+
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        properties = cupy.cuda.runtime.getDeviceProperties(number)
+        self.number = number
+        self.name = properties["name"].decode()
+        self.multiprocessors = properties["multiProcessorCount"]
+        self.warp_size = properties["warpSize"]
+        self.l2_bytes: int = properties["l2CacheSize"]
+        if cupy.cuda.runtime.is_hip:
+            self.architecture = properties["gcnArchName"].decode().partition(":")[0]
+            self.shared_bytes = properties["sharedMemPerBlock"]
+        else:
+            self.architecture = f"sm_{properties['major']}{properties['minor']}"
+            self.shared_bytes = properties["sharedMemPerBlockOptin"]
+
+    def _compile(self, source: Source) -> dict[str, Kernel]:
+        target = source.architecture or self.architecture
+        if target not in (self.architecture, self.architecture + "a"):
+            raise UnavailableError(
+                f"{source.path.name} needs an {target} GPU, and {self.name} is {self.architecture}."
+            )
+        binary, symbols = compile_binary(source, target)
+        with self.active():
+            module = cupy.RawModule(path=str(binary))
+            return {name: _GpuKernel(name, module.get_function(symbols[name])) for name in source.kernels}
+
+    def active(self) -> AbstractContextManager[object]:
+        return (
+            _ALREADY_ACTIVE if cupy.cuda.runtime.getDevice() == self.number else cupy.cuda.Device(self.number)
+        )
+
+    def asarray(self, value: Any, name: str) -> Array:
+        if not isinstance(value, cupy.ndarray):
+            if not is_on_gpu(value):
+                return self._upload(host_array(value, name), name)
+            value = cupy.from_dlpack(value)
+        if value.device.id != self.number:
+            raise ValueError(
+                f"{name} is on GPU {value.device.id}, but this call runs on GPU {self.number}. "
+                "Put all the arrays on one GPU."
+            )
+        return value
+
+    def _upload(self, array: HostArray, name: str) -> Array:
+        self.require_memory(array.nbytes, name)
+        order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        result = cupy.empty(array.shape, array.dtype.newbyteorder("="), order)
+        self.copy_in(result, array)
+        return result
+
+    def copy_in(self, destination: Array, source: HostArray) -> None:
+        order: Any = "C" if destination.flags.c_contiguous else "F"
+        stream = cupy.cuda.get_current_stream()
+        destination.set(np.asarray(source, destination.dtype, order), stream)
+        # The copy is still under way if the caller's memory is pinned.
+        stream.synchronize()
+
+    def copy_out(self, source: Array, out: HostArray | None = None) -> HostArray:
+        if out is None:
+            out = source.get(order="A")
+        elif _same_contiguous_order(source, out):
+            source.get(out=out)
+        else:
+            out[...] = source.get(order="A")
+        return out
+
+    def struct(self, *fields: Array | int | None) -> Any:
+        words = [field.data.ptr if isinstance(field, cupy.ndarray) else field or 0 for field in fields]
+        # CuPy passes a NumPy array of one element by value.
+        return np.array([(words,)], [("words", np.int64, len(words))])
+
+    def synchronize(self) -> None:
+        try:
+            cupy.cuda.Device(self.number).synchronize()
+        except _CUDA_ERRORS as error:
+            raise LaunchError(f"A kernel failed on {self.name}: {error}") from error
+
+    def require_memory(self, needed: int, purpose: str) -> None:
+        if needed > memory.SMALL_BYTES:
+            with self.active():
+                pooled = cupy.get_default_memory_pool().free_bytes()
+                # Asking the driver is slow, so it is done only when the pool cannot serve.
+                if needed > pooled:
+                    free = pooled + cupy.cuda.runtime.memGetInfo()[0]
+                    memory.require_memory(needed, free, purpose, f"memory on {self.name}")
+
+
+class _GpuKernel:
+    def __init__(self, name: str, raw: Any) -> None:
+        self._name = name
+        self._raw = raw
+        self._function = raw.kernel
+        self._shared_allowed = _DEFAULT_SHARED_BYTES - raw.shared_size_bytes
+
+    def __call__(self, grid: Extent, block: Extent, /, *arguments: Any, shared: int = 0) -> None:
+        grid = grid if isinstance(grid, tuple) else (grid,)
+        if 0 in grid:
+            return
+        try:
+            if shared > self._shared_allowed:
+                self._raw.max_dynamic_shared_size_bytes = self._shared_allowed = shared
+            self._function(grid, block if isinstance(block, tuple) else (block,), arguments, shared)
+        except _CUDA_ERRORS as error:
+            raise LaunchError(
+                f"{self._name} could not be launched with grid {grid}, block {block} "
+                f"and {shared} bytes of shared memory: {error}"
+            ) from error
+
+
+def _same_contiguous_order(first: Array, second: Array) -> bool:
+    return bool(
+        (first.flags.c_contiguous and second.flags.c_contiguous)
+        or (first.flags.f_contiguous and second.flags.f_contiguous)
+    )

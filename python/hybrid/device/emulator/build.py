@@ -1,0 +1,99 @@
+"""Compile kernels, and the scheduler that runs them, with the host's C++ compiler."""
+
+import ctypes
+import functools
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from hybrid.cache import cached_build
+from hybrid.device.source import Source
+from hybrid.errors import CompileError, UnavailableError
+
+_FOLDER = Path(__file__).parent
+_FLAGS = (
+    "-std=c++17",
+    "-O2",
+    "-fPIC",
+    "-ffp-contract=off",
+    "-fno-strict-aliasing",
+    "-U_FORTIFY_SOURCE",
+    "-w",
+)
+
+# `extern __shared__ float tile[];`, after the preprocessor has turned __shared__ into thread_local.
+_DYNAMIC_SHARED = re.compile(
+    r"\b(?:extern\s+(?P<before>[\w\s]*?)thread_local|thread_local\s+extern)\b"
+    r"(?P<type>[^;]*?)(?P<name>\w+)\s*\[\s*\](?P<inner>[^;]*);"
+)
+_AS_POINTER = r"\g<before>\g<type>(*const \g<name>)\g<inner> = hybrid_emulator::DynamicShared();"
+
+
+@functools.cache
+def load_scheduler() -> ctypes.CDLL:
+    def build(folder: Path) -> None:
+        _run_compiler("The emulator", "-shared", _FOLDER / "scheduler.cpp", "-o", folder / "scheduler.so")
+
+    folder = cached_build("scheduler", _toolchain_key(), build)
+    # Global, so that every library of kernels links to this one scheduler.
+    return ctypes.CDLL(str(folder / "scheduler.so"), ctypes.RTLD_GLOBAL)
+
+
+def load_kernels(source: Source) -> ctypes.CDLL:
+    """A library that exports ``hybrid_entry_N`` for the N-th kernel of `source`."""
+
+    def build(folder: Path) -> None:
+        entries = (
+            f'extern "C" const auto hybrid_entry_{number} = hybrid_emulator::entry<&{name}>();'
+            for number, name in enumerate(source.kernels)
+        )
+        line = f"#line 1 {json.dumps(str(source.path), ensure_ascii=False)}"
+        unit = "\n".join(['#include "builtins.hpp"', line, source.read(), *entries])
+        subject = str(source.path)
+        options = (f"-I{_FOLDER}", *source.preprocessor_options())
+        expanded = _run_compiler(subject, "-E", *options, "-x", "c++", "-", text=unit, folder=folder)
+        expanded = _DYNAMIC_SHARED.sub(_AS_POINTER, expanded)
+        _run_compiler(
+            subject, "-shared", "-x", "c++-cpp-output", "-", "-o", "kernels.so", text=expanded, folder=folder
+        )
+
+    load_scheduler()
+    folder = cached_build("emulated", [*_toolchain_key(), *source.cache_key()], build)
+    try:
+        return ctypes.CDLL(str(folder / "kernels.so"))
+    except OSError as error:
+        raise CompileError(f"{source.path} uses a function that it does not define: {error}") from None
+
+
+@functools.cache
+def _toolchain_key() -> list[str]:
+    own_code = sorted(path for path in _FOLDER.iterdir() if path.suffix in (".cpp", ".hpp", ".py"))
+    return [
+        _run_compiler("A test", "--version"),
+        os.uname().machine,
+        *(path.read_text() for path in own_code),
+    ]
+
+
+def _run_compiler(subject: str, *arguments: str | Path, text: str = "", folder: Path | None = None) -> str:
+    compiler = shlex.split(os.environ.get("CXX") or "g++")
+    try:
+        done = subprocess.run(
+            [*compiler, *_FLAGS, *arguments],
+            input=text,
+            cwd=folder,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+        )
+    except FileNotFoundError:
+        raise UnavailableError(
+            f"The emulator needs a C++ compiler, and {compiler[0]} was not found. "
+            "Install one with `sudo apt-get install g++` or `sudo dnf install gcc-c++`, or set CXX."
+        ) from None
+    if done.returncode != 0:
+        raise CompileError(f"{subject} does not compile for the emulator:\n{done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,67 @@
+"""What is compiled: one CUDA file, the kernels wanted from it, and its options."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hybrid.operands import DType
+
+SHARED_HEADERS = Path(__file__).parent / "kernels"
+
+C_TYPES: dict[DType, str] = {
+    np.dtype("float32"): "float",
+    np.dtype("float64"): "double",
+    np.dtype("complex64"): "Complex<float>",
+    np.dtype("complex128"): "Complex<double>",
+    np.dtype("int32"): "int",
+    np.dtype("int64"): "long long",
+}
+"""The spelling of each type in a kernel. ``Complex`` is in ``complex.cuh``."""
+
+_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    kernels: tuple[str, ...]
+    """Each as C++ names it, such as ``scale`` or ``scale<float>``."""
+    defines: tuple[str, ...] = ()
+    """Each ``NAME`` or ``NAME=VALUE``."""
+    fused: bool = True
+    """Whether a GPU may fuse a multiply and an add. The emulator never does."""
+    architecture: str | None = None
+    """The one target that the code needs, such as ``sm_90a``. Such code is never emulated."""
+    include_folders: tuple[Path, ...] = ()
+    text: str | None = None
+    """Compiled in place of the file's own text."""
+
+    def read(self) -> str:
+        return read_code(self.path) if self.text is None else self.text
+
+    def preprocessor_options(self) -> list[str]:
+        return [*(f"-I{folder}" for folder in self._folders()), *(f"-D{define}" for define in self.defines)]
+
+    def cache_key(self) -> list[str]:
+        """All that a build depends on, apart from the compiler and the target."""
+        texts = {self.path: self.read()}
+        unscanned = [self.path]
+        while unscanned:
+            includer = unscanned.pop()
+            for name in _INCLUDE.findall(texts[includer]):
+                for folder in (includer.parent, *self._folders()):
+                    header = (folder / name).resolve()
+                    if header not in texts and header.is_file():
+                        texts[header] = read_code(header)
+                        unscanned.append(header)
+        return [repr((self.path.name, self.kernels, self.defines, self.fused)), *texts.values()]
+
+    def _folders(self) -> tuple[Path, ...]:
+        return (self.path.resolve().parent, *self.include_folders, SHARED_HEADERS)
+
+
+def read_code(path: Path) -> str:
+    # Bytes that are not UTF-8 can only stand in comments and strings.
+    return path.read_text(encoding="utf-8-sig", errors="replace")
