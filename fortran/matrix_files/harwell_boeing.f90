@@ -2,9 +2,9 @@
 ! The format arrives as a table of fields. A READ statement would take a missing field for zero and
 ! "1 2" for 12, and would hand the file's own text to the runtime as a program.
 module harwell_boeing
-  use, intrinsic :: iso_c_binding, only: c_int32_t
-  use numerals, only: byte, is_blank, long, newline, real_editing, scan_progress, skip_blanks, tab, &
-                      take_integer, take_real
+  use, intrinsic :: iso_c_binding, only: c_double, c_int32_t
+  use numerals, only: byte, is_blank, long, minus, newline, real_editing, scan_progress, skip_blanks, &
+                      tab, take_integer, take_real
   implicit none (type, external)
   private
   public :: read_cards
@@ -17,16 +17,16 @@ module harwell_boeing
 contains
 
   ! Reads cards until it has `room` numbers, or the text ends. Blank lines are skipped.
-  ! Requires: text ends in a newline. The fields of layout are in order. space >= length + 16 * room.
-  ! Ensures:  number k is on line(k), from 0. It is in integers(k), or in reals if are_reals is 1.
-  pure subroutine read_cards(length, text, fields, layout, are_reals, room, integers, line, space, reals, &
+  ! Requires: text ends in a newline. The fields of layout are in order.
+  ! Ensures:  number k is on line(k), from 0. It is in integers(k), or in reals(k) if are_reals is 1.
+  pure subroutine read_cards(length, text, fields, layout, are_reals, room, integers, reals, line, &
                              progress) bind(c)
-    integer(long), value, intent(in) :: length, fields, are_reals, room, space
+    integer(long), value, intent(in) :: length, fields, are_reals, room
     integer(byte), intent(in) :: text(length)
     type(card_field), intent(in) :: layout(fields)
     integer(long), intent(inout) :: integers(room)
+    real(c_double), intent(inout) :: reals(room)
     integer(c_int32_t), intent(inout) :: line(room)
-    integer(byte), intent(inout) :: reals(space)
     type(scan_progress), intent(out) :: progress
     integer(long) :: first, last, n
 
@@ -38,8 +38,8 @@ contains
       end do
       if (.not. all(is_blank(text(first:last)))) then
         n = min(fields, room - progress%items)
-        call read_card(text(first:last), layout(:n), are_reals == 1, integers(progress%items + 1:), reals, &
-                       progress%written, progress%bad_field)
+        call read_card(text(first:last), layout(:n), are_reals == 1, integers(progress%items + 1:), &
+                       reals(progress%items + 1:), progress%bad_field)
         if (progress%bad_field /= 0) return
         line(progress%items + 1:progress%items + n) = int(progress%lines, c_int32_t)
         progress%items = progress%items + n
@@ -51,27 +51,24 @@ contains
 
   ! The declared columns decide, and what follows the last of them is ignored. But editors and some
   ! writers do not keep to them. So where the columns fail or are in doubt, a card that holds just
-  ! the right count of numbers, with blanks between them, is read as those.
-  pure subroutine read_card(card, layout, are_reals, integers, reals, written, bad_field)
+  ! the right count of numbers, with blanks or minus signs between them, is read as those.
+  pure subroutine read_card(card, layout, are_reals, integers, reals, bad_field)
     integer(byte), contiguous, intent(in) :: card(:)
     type(card_field), intent(in) :: layout(:)
     logical, intent(in) :: are_reals
-    integer(long), intent(inout) :: integers(:), written
-    integer(byte), contiguous, intent(inout) :: reals(:)
+    integer(long), intent(inout) :: integers(:)
+    real(c_double), intent(inout) :: reals(:)
     integer(long), intent(out) :: bad_field
-    integer(long) :: before, bad_word
+    integer(long) :: bad_word
 
-    before = written
-    call read_fields(card, layout, .true., are_reals, integers, reals, written, bad_field)
+    call read_fields(card, layout, .true., are_reals, integers, reals, bad_field)
     if (bad_field == 0 .and. .not. in_doubt(card, layout(size(layout))%last)) return
 
-    written = before
-    call read_fields(card, layout, .false., are_reals, integers, reals, written, bad_word)
+    call read_fields(card, layout, .false., are_reals, integers, reals, bad_word)
     if (bad_word == 0) then
       bad_field = 0
     else if (bad_field == 0) then
-      written = before
-      call read_fields(card, layout, .true., are_reals, integers, reals, written, bad_field)
+      call read_fields(card, layout, .true., are_reals, integers, reals, bad_field)
     end if
   end subroutine read_card
 
@@ -84,12 +81,12 @@ contains
     if (last < size(card)) in_doubt = in_doubt .or. .not. any(is_blank(card(last:last + 1)))
   end function in_doubt
 
-  pure subroutine read_fields(card, layout, by_columns, are_reals, integers, reals, written, bad_field)
+  pure subroutine read_fields(card, layout, by_columns, are_reals, integers, reals, bad_field)
     integer(byte), contiguous, intent(in) :: card(:)
     type(card_field), intent(in) :: layout(:)
     logical, intent(in) :: by_columns, are_reals
-    integer(long), intent(inout) :: integers(:), written
-    integer(byte), contiguous, intent(inout) :: reals(:)
+    integer(long), intent(inout) :: integers(:)
+    real(c_double), intent(inout) :: reals(:)
     integer(long), intent(out) :: bad_field
     type(real_editing) :: editing
     integer(long) :: last, p
@@ -107,14 +104,14 @@ contains
       call skip_blanks(last, card, p)
       if (by_columns .and. p < layout(bad_field)%first) return
       if (are_reals) then
-        call take_real(last, card, p, size(reals, kind=long), reals, written, ok, editing)
+        call take_real(last, card, p, reals(bad_field), ok, editing)
       else
         call take_integer(last, card, p, integers(bad_field))
         ok = integers(bad_field) >= 0
       end if
       if (.not. ok) return
       if (p <= last) then
-        if (.not. is_blank(card(p))) return
+        if (.not. is_blank(card(p)) .and. card(p) /= minus) return
       end if
       call skip_blanks(last, card, p)
       if (p <= last .and. (by_columns .or. bad_field == size(layout))) return

@@ -1,22 +1,25 @@
-! The numbers of a matrix file. Integers are converted here. Reals are checked and respelled, one to
-! a line, for a parser that rounds correctly but knows none of Fortran's spellings.
+! The numbers of a matrix file, in every spelling that C and Fortran write. Reals are rounded correctly.
 !
 ! Text is a line of bytes, or part of one. A routine starts at text(p), and leaves p after what it took.
 module numerals
-  use, intrinsic :: iso_c_binding, only: c_int8_t, c_int64_t
+  use, intrinsic :: iso_c_binding, only: c_double, c_int8_t, c_int64_t
   implicit none (type, external)
   private
-  public :: byte, long, newline, tab, scan_progress, real_editing
+  public :: byte, long, minus, newline, tab, scan_progress, real_editing
   public :: is_blank, skip_blanks, take_integer, take_real
 
-  integer, parameter :: byte = c_int8_t, long = c_int64_t
+  integer, parameter :: byte = c_int8_t, long = c_int64_t, wide = selected_real_kind(18)
   integer(byte), parameter :: newline = 10, tab = 9, blank = iachar(" "), zero = iachar("0")
   integer(byte), parameter :: plus = iachar("+"), minus = iachar("-"), point = iachar(".")
+
+  real(c_double), parameter :: infinity = transfer(int(z"7FF0000000000000", long), 0.0_c_double)
+  real(c_double), parameter :: nan = transfer(int(z"7FF8000000000000", long), 0.0_c_double)
+  ! An integer below this has room for one more digit.
+  integer(long), parameter :: full = 10_long**17
 
   ! How far a reader came. It stops before a line with a fault.
   type, bind(c) :: scan_progress
     integer(long) :: bytes = 0, lines = 0, items = 0
-    integer(long) :: written = 0    ! bytes of respelled reals
     integer(long) :: bad_field = 0  ! from 1, or 0 if there was no fault
   end type scan_progress
 
@@ -51,64 +54,146 @@ contains
     integer(byte), intent(in) :: text(last)
     integer(long), intent(inout) :: p
     integer(long), intent(out) :: n
-    integer(long) :: first, q, total
+    integer(long) :: first, after, leading, dropped
 
     first = p
     if (byte_at(last, text, first) == plus) first = first + 1
-    total = 0
-    do q = first, last
-      if (.not. is_digit(text(q))) exit
-      if (total < 10_long**17) then
-        total = 10 * total + (text(q) - zero)
-      else
-        total = huge(n)
-      end if
-    end do
-    n = merge(total, -1_long, q > first)
-    p = q
+    after = first
+    leading = 0
+    dropped = 0
+    call take_digits(last, text, after, leading, dropped)
+    n = merge(leading, huge(n), dropped == 0)
+    if (after == first) n = -1
+    p = after
   end subroutine take_integer
 
-  ! Appends a real and a newline to reals(:written). That takes at most 16 bytes more than it reads.
+  ! A real that fits in FP64, or NaN or an infinity by name.
   ! With `editing`, the spellings that only formatted input allows are taken too: 1.5D 02 and 1.5+2.
-  pure subroutine take_real(last, text, p, space, reals, written, ok, editing)
-    integer(long), value, intent(in) :: last, space
+  pure subroutine take_real(last, text, p, x, ok, editing)
+    integer(long), value, intent(in) :: last
     integer(byte), intent(in) :: text(last)
-    integer(long), intent(inout) :: p, written
-    integer(byte), intent(inout) :: reals(space)
+    integer(long), intent(inout) :: p
+    real(c_double), intent(out) :: x
     logical, intent(out) :: ok
     type(real_editing), intent(in), optional :: editing
-    integer(long) :: first, after, power
-    logical :: has_point, has_exponent
+    integer(long) :: first, after, leading, dropped, decimals, power
+    integer(byte) :: lead
+    logical :: has_point
 
-    if (byte_at(last, text, p) == minus) call append(space, reals, written, minus)
-    if (is_sign(byte_at(last, text, p))) p = p + 1
-    first = p
-    after = after_digits(last, text, first)
+    lead = byte_at(last, text, p)
+    first = p + merge(1, 0, is_sign(lead))
+    after = first
+    leading = 0
+    dropped = 0
+    decimals = 0
+    call take_digits(last, text, after, leading, dropped)
     has_point = byte_at(last, text, after) == point
-    if (has_point) after = after_digits(last, text, after + 1)
-    ok = after - first > merge(1, 0, has_point)
-    if (ok) then
+    if (has_point) then
+      after = after + 1
+      decimals = after
+      call take_digits(last, text, after, leading, dropped)
+      decimals = after - decimals
+    end if
+
+    if (after - first > merge(1, 0, has_point)) then
       p = after
       call take_exponent(last, text, p, present(editing), power, ok)
-      has_exponent = p > after
       if (present(editing)) then
-        if (.not. has_exponent) power = -editing%scale_factor
+        if (p == after) power = -editing%scale_factor
         if (.not. has_point .and. editing%decimals > 0) then
           power = power - editing%decimals
-          if (editing%implies_point == 0 .and. any(text(first:after - 1) /= zero)) ok = .false.
+          if (editing%implies_point == 0 .and. leading /= 0) ok = .false.
         end if
       end if
+      x = rounded_quickly(leading, power - decimals + dropped, dropped > 0)
+      if (x < 0) x = rounded_by_runtime(text(first:after - 1), power)
+      ok = ok .and. x <= huge(x)
     else
-      after = after_special(last, text, first)
-      ok = after > first
-      power = 0
-      p = after
+      p = first
+      call take_special(last, text, p, x, ok)
     end if
-    reals(written + 1:written + after - first) = text(first:after - 1)
-    written = written + after - first
-    if (power /= 0) call append_exponent(space, reals, written, power)
-    call append(space, reals, written, newline)
+    x = x * merge(-1, 1, lead == minus)
   end subroutine take_real
+
+  ! Appends digits to `leading`, and counts those that come after its eighteenth.
+  pure subroutine take_digits(last, text, p, leading, dropped)
+    integer(long), value, intent(in) :: last
+    integer(byte), intent(in) :: text(last)
+    integer(long), intent(inout) :: p, leading, dropped
+    logical, parameter :: little_endian = transfer(1_long, 0_byte) == 1
+    integer :: n
+    integer(long), parameter :: tens(0:18) = [(10_long**n, n = 0, 18)]
+    integer(long) :: run
+
+    do while (little_endian .and. p + 7 <= last)
+      call leading_digits(transfer(text(p:p + 7), run), n, run)
+      if (leading >= tens(18 - n)) exit
+      leading = leading * tens(n) + run
+      p = p + n
+      if (n < 8) return
+    end do
+    do while (is_digit(byte_at(last, text, p)))
+      if (leading < full) then
+        leading = 10 * leading + (text(p) - zero)
+      else
+        dropped = dropped + 1
+      end if
+      p = p + 1
+    end do
+  end subroutine take_digits
+
+  ! Eight bytes start with n digits, which spell `run`. No branch depends on n, which is hard to predict.
+  pure subroutine leading_digits(bytes, n, run)
+    integer(long), value, intent(in) :: bytes
+    integer, intent(out) :: n
+    integer(long), intent(out) :: run
+    integer(long), parameter :: each = int(z"0101010101010101", long), low_halves = 15 * each
+
+    run = ieor(bytes, zero * each)
+    ! A byte is now a digit if its high half is 0, and stays 0 when 6 is added.
+    n = trailz(iand(ior(run, iand(run, low_halves) + 6 * each), not(low_halves))) / 8
+    run = shiftl(run, 64 - 8 * n)
+    ! Join neighbours: into numbers of two digits, then four, then eight.
+    run = iand(10 * run + shiftr(run, 8), int(z"00FF00FF00FF00FF", long))
+    run = iand(100 * run + shiftr(run, 16), int(z"0000FFFF0000FFFF", long))
+    run = iand(10000 * run + shiftr(run, 32), int(z"00000000FFFFFFFF", long))
+  end subroutine leading_digits
+
+  ! The FP64 number nearest to leading * 10**power, or -1 where that takes more than 64 bits to decide.
+  ! The power, the product and each bound are rounded once, by at most 2**-64 of themselves, and dropped
+  ! digits add less than 1e-17. So the truth lies between the bounds: if they round alike, it does too.
+  pure real(c_double) function rounded_quickly(leading, power, has_more_digits) result(x)
+    integer(long), value, intent(in) :: leading, power
+    logical, value, intent(in) :: has_more_digits
+    integer, parameter :: reach = 280
+    integer :: k
+    real(wide), parameter :: tens(-reach:reach) = [(10.0_wide**k, k = -reach, reach)]
+    real(c_double), parameter :: rounding = 2.0_c_double**(-62), dropping = 1.0e-17_c_double
+    real(wide) :: estimate, doubt
+
+    x = merge(0, -1, leading == 0)
+    if (leading == 0 .or. abs(power) > reach) return
+    estimate = real(leading, wide) * tens(power)
+    doubt = estimate * merge(rounding + dropping, rounding, has_more_digits)
+    x = real(estimate - doubt, c_double)
+    if (x < real(estimate + doubt, c_double)) x = -1
+  end function rounded_quickly
+
+  ! mantissa * 10**power by a READ statement, which is exact and slow. Infinite if it overflows.
+  pure real(c_double) function rounded_by_runtime(mantissa, power) result(x)
+    integer(byte), intent(in) :: mantissa(:)
+    integer(long), value, intent(in) :: power
+    character(len=:), allocatable :: spelled
+    integer :: k, status
+
+    allocate (character(len=size(mantissa) + 16) :: spelled)
+    do k = 1, size(mantissa)
+      spelled(k:k) = achar(mantissa(k))
+    end do
+    write (spelled(size(mantissa) + 1:), "('e', i0)") power
+    read (spelled, *, iostat=status) x
+    if (status /= 0) x = infinity
+  end function rounded_by_runtime
 
   pure subroutine take_exponent(last, text, p, formatted, power, ok)
     integer(long), value, intent(in) :: last
@@ -118,12 +203,13 @@ contains
     integer(long), intent(out) :: power
     logical, intent(out) :: ok
     integer(long) :: first
-    integer(byte) :: lead
+    integer(byte) :: lead, letter
     logical :: has_letter
 
     power = 0
     ok = .true.
-    has_letter = any(lower(byte_at(last, text, p)) == iachar(["e", "d", "q"]))
+    letter = lower(byte_at(last, text, p))
+    has_letter = letter == iachar("e") .or. letter == iachar("d") .or. letter == iachar("q")
     if (has_letter) p = p + 1
     lead = byte_at(last, text, p)
     if (.not. (has_letter .or. is_sign(lead))) return
@@ -136,59 +222,24 @@ contains
     if (lead == minus) power = -power
   end subroutine take_exponent
 
-  pure subroutine append_exponent(space, reals, written, power)
-    integer(long), value, intent(in) :: space, power
-    integer(byte), intent(inout) :: reals(space)
-    integer(long), intent(inout) :: written
-    integer(long) :: place
-
-    call append(space, reals, written, iachar("e", byte))
-    if (power < 0) call append(space, reals, written, minus)
-    place = 1
-    do while (10 * place <= abs(power))
-      place = 10 * place
-    end do
-    do while (place > 1)
-      call append(space, reals, written, int(zero + mod(abs(power) / place, 10_long), byte))
-      place = place / 10
-    end do
-    call append(space, reals, written, int(zero + mod(abs(power), 10_long), byte))
-  end subroutine append_exponent
-
-  pure subroutine append(space, reals, written, c)
-    integer(long), value, intent(in) :: space
-    integer(byte), intent(inout) :: reals(space)
-    integer(long), intent(inout) :: written
-    integer(byte), value, intent(in) :: c
-
-    written = written + 1
-    reals(written) = c
-  end subroutine append
-
-  pure integer(long) function after_digits(last, text, first) result(after)
-    integer(long), value, intent(in) :: last, first
+  pure subroutine take_special(last, text, p, x, ok)
+    integer(long), value, intent(in) :: last
     integer(byte), intent(in) :: text(last)
-
-    do after = first, last
-      if (.not. is_digit(text(after))) exit
-    end do
-  end function after_digits
-
-  ! The place after NaN, Inf or Infinity in any letter case, or `first` if none of them is there.
-  pure integer(long) function after_special(last, text, first) result(after)
-    integer(long), value, intent(in) :: last, first
-    integer(byte), intent(in) :: text(last)
+    integer(long), intent(inout) :: p
+    real(c_double), intent(out) :: x
+    logical, intent(out) :: ok
     character(len=8), parameter :: words(3) = ["infinity", "inf     ", "nan     "]
     integer :: k, n
 
     do k = 1, size(words)
       n = len_trim(words(k))
-      after = first + n
-      if (after - 1 > last) cycle
-      if (all(lower(text(first:after - 1)) == transfer(words(k), 0_byte, n))) return
+      x = merge(nan, infinity, words(k) == "nan")
+      ok = p + n - 1 <= last
+      if (ok) ok = all(lower(text(p:p + n - 1)) == transfer(words(k), 0_byte, n))
+      if (ok) exit
     end do
-    after = first
-  end function after_special
+    if (ok) p = p + n
+  end subroutine take_special
 
   pure integer(byte) function byte_at(last, text, p)
     integer(long), value, intent(in) :: last, p

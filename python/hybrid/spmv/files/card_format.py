@@ -7,7 +7,7 @@ from typing import NamedTuple
 WIDEST_CARD = 100_000
 
 _ITEM = re.compile(
-    r"(?P<scale>[-+]?\d{1,2})P|(?P<skip>\d{0,5})X|S[PS]?|B[NZ]|[,:]"
+    r"(?P<scale>[-+]?\d{1,2})P|(?P<skip>\d{0,5})X|S[PS]?|BN|[,:]"
     r"|(?P<repeat>\d{0,5})(?P<letter>E[SN]?|[IFDG])(?P<width>\d{1,3})(?:\.(?P<decimals>\d{1,3})(?:E\d)?)?"
 )
 _INNER_GROUP = re.compile(r"(\d{0,5})\(([^()]*)\)")

@@ -123,22 +123,17 @@ def _read_section(
         if not (block := text.block()):
             raise text.error(f"the file ends after {first:,} of its {count:,} {what}. It is cut short.")
         room = min(count - first, len(block) + len(card.fields))
-        integers, line = np.empty(room, np.int64), np.empty(room, np.int32)
-        reals = numerals.space_for_reals(len(block), room * are_reals)
+        integers, reals, line = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int32)
         progress = read_cards(
             len(block), np.frombuffer(block, np.int8), len(card.fields), layout, are_reals,
-            room, integers, line, reals.size, reals,
+            room, integers, reals, line,
         )  # fmt: skip
         done = numerals.Progress(*progress.tolist())
         lines.extend(text.line + 1, line[: done.items])
         text.advance(done.size, done.lines)
         if done.bad_field:
             raise text.source.error(_fault(text.coming_line(), done.bad_field, card, what), text.line + 1)
-        numbers[first : lines.count] = (
-            numerals.convert_reals(reals[: done.written], text.source, lines, done.items, 1)
-            if are_reals
-            else integers[: done.items]
-        )
+        numbers[first : lines.count] = (reals if are_reals else integers)[: done.items]
     if count and text.lacks_last_newline:
         _require_whole_last_number(text, card, count)
     return numbers, lines

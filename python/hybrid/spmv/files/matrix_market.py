@@ -1,7 +1,14 @@
-"""Matrix Market files, in coordinate and array form."""
+"""Matrix Market files, in coordinate and array form.
 
+SciPy's parser stops without a word at a character that it does not know, so that 1.5D+02 is 1.5 and 1,5
+is 1. Checking the text for it costs as much as parsing it, so the Fortran does both at once.
+"""
+
+import functools
+import os
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +20,8 @@ from hybrid.spmv.files.entries import Entries, Header
 from hybrid.spmv.files.source import quoted
 from hybrid.spmv.files.symmetry import Symmetry
 from hybrid.spmv.files.text import Text
+
+MOST_THREADS = 8
 
 # Some collections write the banner with one percent sign.
 _BANNER = re.compile(rb"%++[ \t]*+MatrixMarket", re.IGNORECASE)
@@ -53,10 +62,9 @@ def read(text: Text) -> Entries:
             "Correct the header, or remove what does not belong.",
             lines[header.count],
         )
-    if layout.values == 2:
-        values = values.view(np.complex128)
+    values = values.ravel().view(header.value_dtype) if layout.values else np.ones(most)
     if layout.indices:
-        return Entries(header, at[0], at[1], values if layout.values else np.ones(most), lines.__getitem__)
+        return Entries(header, at[0], at[1], values, lines.__getitem__)
     return _array_entries(header, values, lines.__getitem__)
 
 
@@ -98,28 +106,39 @@ def _read_body(
 ) -> tuple[HostArray, HostArray, numerals.LineNumbers]:
     """Read to the end of the file, or until there are more than `most` entries."""
     lines = numerals.LineNumbers()
-    indices, values = np.empty((layout.indices, most), header.index_dtype), np.empty(layout.values * most)
-    while block := text.block():
-        room = len(block) // (2 * len(layout.names)) + 1
-        at, line = np.empty(room * layout.indices, np.int64), np.empty(room, np.int32)
-        reals = numerals.space_for_reals(len(block), room * layout.values)
-        progress = read_entries(
-            len(block), np.frombuffer(block, np.int8), layout.indices, layout.values, header.shape,
-            room, at, line, reals.size, reals,
-        )  # fmt: skip
-        done = numerals.Progress(*progress.tolist())
-        first = lines.count
-        lines.extend(text.line + 1, line[: done.items])
-        text.advance(done.size, done.lines)
-        if lines.count > most:
-            break
-        indices[:, first : lines.count] = at.reshape(room, layout.indices)[: done.items].T
-        values[layout.values * first : layout.values * lines.count] = numerals.convert_reals(
-            reals[: done.written], text.source, lines, done.items, layout.values
-        )
-        if done.bad_field:
-            raise text.source.error(_fault(text.coming_line(), done.bad_field, layout, header), text.line + 1)
-    return indices, values[: layout.values * lines.count], lines
+    indices, values = np.empty((layout.indices, most), header.index_dtype), np.empty((most, layout.values))
+    threads = min(len(os.sched_getaffinity(0)), MOST_THREADS)
+    scan = functools.partial(_scan, layout, header.shape)
+    with ThreadPoolExecutor(threads) as pool:
+        while text.block():
+            scans = pool.map(scan, text.block_in_parts(2 * threads))
+            text.read_ahead()
+            for done, at, reals, line in scans:
+                first = lines.count
+                lines.extend(text.line + 1, line)
+                text.advance(done.size, done.lines)
+                if lines.count > most:
+                    return indices, values, lines
+                if done.bad_field:
+                    cause = _fault(text.coming_line(), done.bad_field, layout, header)
+                    raise text.source.error(cause, text.line + 1)
+                indices[:, first : lines.count], values[first : lines.count] = at.T, reals
+    return indices, values[: lines.count], lines
+
+
+def _scan(
+    layout: _Layout, shape: tuple[int, int], part: memoryview
+) -> tuple[numerals.Progress, HostArray, HostArray, HostArray]:
+    # A field takes two bytes at least.
+    room = len(part) // (2 * len(layout.names)) + 1
+    at, reals = np.empty((room, layout.indices), np.int64), np.empty((room, layout.values))
+    line = np.empty(room, np.int32)
+    progress = read_entries(
+        len(part), np.frombuffer(part, np.int8), layout.indices, layout.values, shape,
+        room, at.ravel(), reals.ravel(), line,
+    )  # fmt: skip
+    done = numerals.Progress(*progress.tolist())
+    return done, at[: done.items], reals[: done.items], line[: done.items]
 
 
 def _fault(line: bytes, field: int, layout: _Layout, header: Header) -> str:

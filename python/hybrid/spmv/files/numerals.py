@@ -1,18 +1,10 @@
-"""What the two text formats share: the Fortran checks and respells their reals, and SciPy converts them.
+"""What the two text formats share: the Fortran's account of what it read, and why a number was refused."""
 
-SciPy's parser is fast and rounds correctly, but it stops without a word at the first character that it
-does not know: 1.5D+02 is 1.5, and 1,5 is 1. So it sees only what the Fortran wrote.
-"""
-
-import io
 import re
 from typing import NamedTuple
 
-import numpy as np
-import scipy.io
-
 from hybrid.operands import HostArray
-from hybrid.spmv.files.source import Source, quoted
+from hybrid.spmv.files.source import quoted
 
 
 class Progress(NamedTuple):
@@ -21,7 +13,6 @@ class Progress(NamedTuple):
     size: int
     lines: int
     items: int
-    written: int
     bad_field: int
 
 
@@ -44,27 +35,6 @@ class LineNumbers:
         raise IndexError(item)
 
 
-def space_for_reals(text_size: int, count: int) -> HostArray:
-    return np.empty(text_size + 16 * count, np.int8)
-
-
-def convert_reals(
-    respelled: HostArray, source: Source, lines: LineNumbers, items: int, each: int
-) -> HostArray:
-    """The values of the last `items` items in `lines`, which have `each` reals apiece."""
-    if items * each == 0:
-        return np.empty(0)
-    header = b"%%%%MatrixMarket matrix array real general\n%d 1\n" % (items * each)
-    values: HostArray = scipy.io.mmread(io.BytesIO(header + respelled.data))[:, 0]
-    if np.isinf(values).any():
-        words = respelled.tobytes().split()
-        for k in np.flatnonzero(np.isinf(values)).tolist():
-            if not words[k].lstrip(b"-").isalpha():
-                line = lines[lines.count - items + k // each]
-                raise source.error(f"{quoted(words[k])} is too large for float64. Scale the matrix.", line)
-    return values
-
-
 def why_not_a_number(word: bytes) -> str:
     if re.fullmatch(rb"[-+]?\d*,\d+([a-zA-Z][-+]?\d+)?", word):
         return f"{quoted(word)} has a decimal comma. Write a point instead, and no separators of thousands."
@@ -74,6 +44,8 @@ def why_not_a_number(word: bytes) -> str:
         )
     if set(word) == set(b"*"):
         return f"{quoted(word)} is a number that did not fit its format. Write the file with wider fields."
+    if re.fullmatch(rb"[-+]?(\d++\.?\d*+|\.\d++)([DEQdeq][+ ]?\d++|\+\d{3,}+)|[-+]?\d{309,}+\.?\d*+", word):
+        return f"{quoted(word)} overflows float64. Scale the matrix."
     return f"{quoted(word)} is not a number."
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
+from hybrid.errors import TooLargeError
 from hybrid.operands import DTYPES
 from hybrid.spmv.files import harwell_boeing, matrix_market, npz
 from hybrid.spmv.files.entries import Entries
@@ -45,11 +46,19 @@ def read_matrix(path: str | os.PathLike[str], *, dtype: DTypeLike | None = None)
     wanted = None if dtype is None else np.dtype(dtype)
     if wanted is not None and wanted not in DTYPES:
         raise ValueError(f"dtype is {wanted}. Use float32, float64, complex64 or complex128.")
+    try:
+        return _read_path(Path(path)).to_csr(wanted)
+    except TooLargeError:
+        raise
+    except MemoryError as error:
+        raise TooLargeError(f"{path}: the file needs more memory than can be allocated. {error}") from error
+
+
+def _read_path(path: Path) -> Entries:
     with contextlib.ExitStack() as opened:
-        source = Source.open(Path(path), opened).decompressed()
+        source = Source.open(path, opened).decompressed()
         is_tar = source.start()[257:263] in (b"ustar\0", b"ustar ")
-        entries = _read_archive(source) if is_tar else _read_file(source)
-    return entries.to_csr(wanted)
+        return _read_archive(source) if is_tar else _read_file(source)
 
 
 def _read_file(source: Source) -> Entries:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, cast
 
-from hybrid.errors import HybridError, InputError, TooLargeError
+from hybrid.errors import HybridError, InputError
 from hybrid.memory import require_host_memory
 
 
@@ -34,7 +34,9 @@ class Source:
         source = self
         for _ in range(2):  # A web server may compress a compressed file again.
             if source.start().startswith(b"\x1f\x8b"):
-                source = replace(source, stream=cast(io.BufferedReader, gzip.GzipFile(fileobj=source.stream)))
+                source = replace(
+                    source, stream=cast(io.BufferedReader, gzip.GzipFile(mode="rb", fileobj=source.stream))
+                )
             elif source.start().startswith(b"BZh"):
                 source = replace(source, stream=cast(io.BufferedReader, bz2.BZ2File(source.stream)))
         return source
@@ -55,19 +57,10 @@ class Source:
         """Blame the file for what a decoder raises. On damaged input that is almost any kind of error."""
         try:
             yield
-        except HybridError:
+        except (HybridError, MemoryError):
             raise
-        except MemoryError as error:
-            raise TooLargeError(f"{self.name}: the file claims more than memory holds. {error}") from error
         except Exception as error:
-            raise self.damaged(error) from error
-
-    def damaged(self, error: Exception, line: int | None = None) -> InputError:
-        if isinstance(error, io.UnsupportedOperation):
-            return self.error("an archive cannot be read from a pipe. Save it as a file.")
-        return self.error(
-            f"the file is cut short or damaged: {quoted(str(error), 100)}. Get a new copy.", line
-        )
+            raise self.error(why_unreadable(error)) from error
 
     def require_memory(self, needed: int, purpose: str, line: int | None = None) -> None:
         require_host_memory(needed, f"{self._place(line)}: {purpose}")
@@ -77,6 +70,12 @@ class Source:
 
     def _place(self, line: int | None) -> str:
         return self.name if line is None else f"{self.name}, line {line}"
+
+
+def why_unreadable(error: Exception) -> str:
+    if isinstance(error, io.UnsupportedOperation):
+        return "an archive cannot be read from a pipe. Save it as a file."
+    return f"the file is cut short or damaged: {quoted(str(error), 100)}. Get a new copy."
 
 
 def quoted(text: bytes | str, limit: int = 60) -> str:

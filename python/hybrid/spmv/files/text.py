@@ -1,13 +1,23 @@
 """A text file as numbered lines for its header, and as large blocks of whole lines for its body."""
 
 import codecs
+import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from hybrid.errors import InputError
-from hybrid.spmv.files.source import Source
+from hybrid.spmv.files.source import Source, why_unreadable
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
+SMALLEST_PART = 2**18
 LONGEST_LINE = 2**24
+
+
+class _Fault(NamedTuple):
+    """Why no more blocks come. Its line is known once the blocks before it have been taken."""
+
+    cause: str
+    whole_lines: int
 
 
 class Text:
@@ -19,6 +29,7 @@ class Text:
         """The number of the last line that was taken."""
         self.lacks_last_newline = False
         self._blocks = self._read_blocks()
+        self._ahead: bytes | _Fault | None = None
         self._block = b""
         self._taken = 0
 
@@ -38,8 +49,23 @@ class Text:
     def block(self) -> memoryview:
         """The coming lines, until `advance` takes them. Empty at the end of the file."""
         if self._taken == len(self._block):
-            self._block, self._taken = next(self._blocks, b""), 0
+            self.read_ahead()
+            if isinstance(self._ahead, _Fault):
+                raise self.source.error(self._ahead.cause, self.line + self._ahead.whole_lines + 1)
+            self._block, self._taken, self._ahead = self._ahead or b"", 0, None
         return memoryview(self._block)[self._taken :]
+
+    def read_ahead(self) -> None:
+        """Fetch the block after this one now, while other threads work."""
+        if self._ahead is None:
+            self._ahead = next(self._blocks, b"")
+
+    def block_in_parts(self, most: int) -> list[memoryview]:
+        """The same lines as `block`, cut into parts for threads to share."""
+        step = max(len(self.block()) // most + 1, SMALLEST_PART)
+        places = range(self._taken + step, len(self._block), step)
+        cuts = [self._taken, *(self._block.index(b"\n", place) + 1 for place in places), len(self._block)]
+        return [memoryview(self._block)[start:end] for start, end in itertools.pairwise(cuts) if start < end]
 
     def coming_line(self) -> bytes:
         return self._block[self._taken : self._block.index(b"\n", self._taken)]
@@ -56,26 +82,27 @@ class Text:
         """An error in the last line that was taken."""
         return self.source.error(cause, self.line)
 
-    def _read_blocks(self) -> Iterator[bytes]:
+    def _read_blocks(self) -> Iterator[bytes | _Fault]:
         pieces: list[bytes] = []
         size = 0
-        for piece in self._read_pieces(pieces):
+        for piece in self._read_pieces():
+            if isinstance(piece, str) or size > BLOCK_BYTES + LONGEST_LINE:
+                cause = piece if isinstance(piece, str) else "the line is over 16 MB long."
+                yield _Fault(cause, b"".join(pieces).count(b"\n"))
+                return
             size += len(piece)
             # A carriage return at the very end may be half of a CRLF.
-            end = size >= BLOCK_BYTES and (piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1)
-            if end:
+            if end := size >= BLOCK_BYTES and (piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1):
                 yield _with_newlines(b"".join([*pieces, memoryview(piece)[:end]]))
-                pieces[:], size = [piece[end:]], len(piece) - end
-            elif size > BLOCK_BYTES + LONGEST_LINE:
-                line = self._line_after(pieces)
-                raise self.source.error("the line is over 16 MB long, so this is no matrix file.", line)
+                pieces, size = [piece[end:]], len(piece) - end
             else:
                 pieces.append(piece)
         if rest := _with_newlines(b"".join(pieces)):
             self.lacks_last_newline = not rest.endswith(b"\n")
             yield rest + b"\n" * self.lacks_last_newline
 
-    def _read_pieces(self, pending: list[bytes]) -> Iterator[bytes]:
+    def _read_pieces(self) -> Iterator[bytes | str]:
+        """Bytes as the stream gives them, and then the cause if it fails."""
         start = self.source.start()
         pieces = iter(lambda: self.source.stream.read1(BLOCK_BYTES), b"")
         if start.startswith(codecs.BOM_UTF8):
@@ -85,10 +112,7 @@ class Text:
         try:
             yield from pieces
         except Exception as error:
-            raise self.source.damaged(error, self._line_after(pending)) from error
-
-    def _line_after(self, pending: list[bytes]) -> int:
-        return self.line + sum(piece.count(b"\n") for piece in pending) + 1
+            yield why_unreadable(error)
 
 
 def _with_newlines(block: bytes) -> bytes:
