@@ -1,0 +1,5 @@
+"""The Fortran gold."""
+
+from hybrid.port.fortran.library import load
+
+__all__ = ["load"]

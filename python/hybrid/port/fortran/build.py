@@ -1,0 +1,171 @@
+"""One variant of a user's sources, compiled and in memory."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hybrid.errors import CompileError, GoldError, InputError, UnavailableError
+from hybrid.port.fortran import shim
+from hybrid.port.fortran.coverage import Coverage, Line
+from hybrid.port.fortran.image import Image
+from hybrid.port.fortran.linker import LIBRARY, MISSING, build_library, build_shim
+from hybrid.port.fortran.reader import read_catalog
+from hybrid.port.fortran.signature import Argument, Signature, Variable
+from hybrid.port.fortran.sources import Sources
+from hybrid.port.fortran.values import Array, blank, from_buffer, to_buffer
+from hybrid.port.fortran.variants import Recipe, Variant, recipe, truth_recipe
+
+Entry = Callable[[tuple[Array | None, ...]], None]
+
+
+class Build:
+    """Each has its own module variables, COMMON blocks and saved variables, as a new program would."""
+
+    def __init__(self, sources: Sources, how: Variant | Recipe = "plain") -> None:
+        self.sources = sources
+        self.recipe = how if isinstance(how, Recipe) else recipe(how, sources)
+        self.catalog = read_catalog(sources, self.recipe.reading_flags)
+        self._folder = build_library(sources, self.catalog, self.recipe)
+        self._image = Image(self._folder / LIBRARY)
+        self._coverage = Coverage(self._image, self._folder)
+        self._entries: dict[str, Entry] = {}
+
+    def fresh(self) -> "Build":
+        """The same build, in the state that it had when it was loaded."""
+        return Build(self.sources, self.recipe)
+
+    def variant(self, variant: Variant) -> "Build":
+        """Another build of the same sources. It starts in their initial state."""
+        return Build(self.sources, variant)
+
+    def truth(self, routine: str) -> "Build":
+        """A build in which the routine's widest real kind is wider still. Its catalog has the wider types.
+
+        Raises `UnavailableError`, with the reason, where that would not be the same computation.
+        """
+        signature = self.catalog.routine(routine)
+        wider = truth_recipe(signature.real_kind or 0)
+        in_libraries = signature.foreign_calls - set((self._folder / MISSING).read_text().split())
+        if not wider:
+            reason = "it has no FP32 or FP64 values"
+        elif in_libraries:
+            reason = f"it calls {', '.join(sorted(in_libraries))} in a library, whose precision is fixed"
+        elif signature.unpromotable:
+            reason = signature.unpromotable
+        else:
+            try:
+                truth = Build(self.sources, wider)
+                truth.entry(routine)
+                return truth
+            except CompileError as error:
+                lines = str(error).splitlines()
+                cause = next((line for line in lines if "rror" in line or "undefined" in line), lines[0])
+                reason = f"the source does not compile with {wider.flags[-1]} ({cause.strip()})"
+        raise UnavailableError(f"{signature.name} cannot be built in higher precision, because {reason}.")
+
+    def call(self, routine: str, buffers: Mapping[str, Array]) -> None:
+        """Run a routine on the caller's own memory, with one buffer for each of `Signature.buffers`.
+
+        Each has the argument's dtype and rank, in Fortran order; a scalar is 0-d. An optional argument
+        may be left out, and other names are ignored. Extents are the caller's to get right.
+        """
+        entry, arguments = self.entry(routine), self.catalog.routine(routine).buffers
+        for argument in arguments:
+            _check_buffer(argument, buffers.get(argument.name))
+        entry(tuple(buffers.get(argument.name) for argument in arguments))
+
+    def entry(self, routine: str) -> Entry:
+        """A function that runs the routine on a tuple of buffers, unchecked. The first use compiles it."""
+        if routine not in self._entries:
+            signature = self.catalog.routine(routine)
+            self._entries[routine] = self._compile_entry(signature)
+        return self._entries[routine]
+
+    def get(self, name: str) -> Any:
+        """A copy of a module variable or a COMMON member. None if it is not allocated."""
+        variable = self._variable(name)
+        shape = self._shape(variable)
+        if shape is None:
+            return None
+        buffer = blank(variable, shape)
+        self._access(variable, shim.READ, buffer)
+        return from_buffer(variable, buffer)
+
+    def set(self, name: str, value: Any) -> None:
+        """Assign as Fortran does: a scalar fills an array, and an allocatable takes the shape of an array."""
+        variable = self._variable(name)
+        if variable.read_only:
+            raise InputError(f"Cannot set {name}: it is a parameter or is protected.")
+        buffer, shape = to_buffer(variable, value), self._shape(variable)
+        if buffer.ndim == 0 and shape:
+            buffer = np.full(shape, buffer, order="F")
+        if buffer.ndim != variable.rank or (variable.layout != "allocatable" and buffer.shape != shape):
+            raise InputError(f"Cannot set {variable} from a value of shape {buffer.shape}.")
+        self._access(variable, shim.WRITE, buffer)
+
+    def unreached_lines(self) -> list[Line]:
+        """For a coverage build: the lines that no call has run, in the procedures that were entered."""
+        return self._coverage.unreached_lines()
+
+    def _compile_entry(self, signature: Signature) -> Entry:
+        if signature.unsupported:
+            raise InputError(signature.unsupported)
+        text = shim.routine_shim(signature, flushes=not self.recipe.compiler.is_gnu)
+        address, call = self._attach(text, f"call {signature.name}")(shim.CALL), self._image.call
+
+        def entry(buffers: tuple[Array | None, ...]) -> None:
+            if failure := call(address, buffers):
+                raise GoldError(f"{signature.name} {failure.decode(errors='replace').strip()}")
+
+        return entry
+
+    def _attach(self, text: str, purpose: str) -> Callable[[str], int]:
+        return self._image.attach(build_shim(text, self._folder, self.sources, self.recipe, purpose))
+
+    def _variable(self, name: str) -> Variable:
+        variable = self.catalog.variable(name)
+        if variable.unsupported:
+            raise InputError(
+                f"Cannot reach {name} from Python: it {variable.unsupported}. "
+                "Write a short Fortran routine that sets or returns it, and load that too."
+            )
+        return variable
+
+    def _shape(self, variable: Variable) -> tuple[int, ...] | None:
+        if variable.layout != "allocatable":
+            return tuple(extent or 0 for extent in variable.shape({}))
+        extents = self._access(variable, shim.MEASURE, None)
+        return None if -1 in extents else extents
+
+    def _access(self, variable: Variable, action: int, buffer: Array | None) -> tuple[int, ...]:
+        request = np.array([action] + [-1] * variable.rank, np.int64)
+        if failure := self._image.call(
+            self._variable_entries[variable.owner, variable.name], (buffer, request)
+        ):
+            raise GoldError(f"The copy of {variable.name} {failure.decode(errors='replace')}")
+        return tuple(request[1:].tolist())
+
+    @cached_property
+    def _variable_entries(self) -> dict[tuple[str, str], int]:
+        variables = [variable for variable in self.catalog.variables.values() if not variable.unsupported]
+        find = self._attach(shim.variable_shim(variables), f"reach the variables of {self.sources}")
+        return {(v.owner, v.name): find(shim.variable_entry(number)) for number, v in enumerate(variables)}
+
+
+def _check_buffer(argument: Argument, buffer: Array | None) -> None:
+    if buffer is None:
+        if not argument.optional:
+            raise TypeError(f"There is no buffer for {argument.name}.")
+        return
+    is_typed = buffer.dtype == argument.dtype or (argument.dtype.itemsize == 0 and buffer.dtype.kind == "S")
+    if not (
+        isinstance(buffer, np.ndarray)
+        and is_typed
+        and buffer.ndim == argument.rank
+        and buffer.flags.f_contiguous
+    ):
+        raise TypeError(
+            f"{argument.name} needs a {argument.dtype} array of rank {argument.rank}, in Fortran order."
+        )
