@@ -16,7 +16,8 @@ lint: $(VENV)/.linters
 	ruff check .
 	ruff format --check .
 	mypy
-	lint-imports
+	@# import-linter reads the sources, which it cannot find through the editable install's import hook.
+	MESONPY_EDITABLE_SKIP=$$(printf '%s:' $(CURDIR)/build/cp*) PYTHONPATH=python lint-imports --no-cache
 	fortitude check fortran $(wildcard examples)
 	git ls-files -z '*.cu' '*.cuh' '*.hpp' '*.cpp' '*.c' | xargs -0 clang-format --dry-run --Werror
 

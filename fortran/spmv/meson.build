@@ -9,6 +9,13 @@ wide_kinds = {
   'complex128': ['c_long_double', '16'],
 }
 
+c_types = {
+  'float32': 'float',
+  'float64': 'double',
+  'complex64': 'float _Complex',
+  'complex128': 'double _Complex',
+}
+
 foreach scalar, spelling : scalars
   family = spelling[0].split('(')[0]
   wide = wide_kinds[scalar]
@@ -17,6 +24,8 @@ foreach scalar, spelling : scalars
     libraries += static_library(
       'csr_' + suffix,
       'csr.F90',
+      'csr_twin.c',
+      c_args: [f'-DNAME=spmv_twin_@suffix@', f'-DINDEX=@index@_t', '-DSCALAR=' + c_types[scalar]],
       fortran_args: [
         f'-DSUFFIX="@suffix@"',
         f'-DINDEX_KIND=c_@index@_t',

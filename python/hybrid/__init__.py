@@ -1,5 +1,28 @@
 """Is the GPU port of a Fortran routine right, and how much faster is it?"""
 
+import importlib
+import typing as _typing
+
 from hybrid.errors import HybridError, NoGpuError
 
-__all__ = ["HybridError", "NoGpuError"]
+if _typing.TYPE_CHECKING:
+    from hybrid import fortran, gpu, spmv, testing
+    from hybrid.harness.compare import compare
+    from hybrid.report.record import Report
+
+__all__ = ["HybridError", "NoGpuError", "Report", "compare", "fortran", "gpu", "spmv", "testing"]
+
+_HOMES = {"compare": "hybrid.harness.compare", "Report": "hybrid.report.record"}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    """Load the rest on first use, so that ``import hybrid`` is instant."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in __all__:
+        return importlib.import_module(f"hybrid.{name}")
+    raise AttributeError(f"module 'hybrid' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

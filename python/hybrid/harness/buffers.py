@@ -1,0 +1,147 @@
+"""Private copies of a call's arguments, each between guard bands, on the host or on a device."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from hybrid.device import Device
+from hybrid.harness.chunks import same_bits
+from hybrid.harness.protocol import Arguments, Blank
+from hybrid.operands import Array, DType, HostArray
+
+_GUARD_BYTES = 65536
+_CSR_PARTS = ("data", "indices", "indptr")
+# Signalling NaNs, by size. Arithmetic quiets them, so even `y += 0` on a mark leaves a trace.
+_NAN_MARKS = {2: 0x7D00, 4: 0x7FA5A500, 8: 0x7FF5A5A5A5A5A500}
+
+
+def mark(dtype: DType, variant: int = 0) -> HostArray:
+    """One element that no computation gives. Variant 0 marks an output as unwritten."""
+    low_byte = (0xA5 + variant) % 256
+    part_bytes = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+    if dtype.kind in "fc" and part_bytes in _NAN_MARKS:
+        parts = np.full(dtype.itemsize // part_bytes, _NAN_MARKS[part_bytes] | low_byte, f"u{part_bytes}")
+        return parts.view(dtype)
+    return np.full(dtype.itemsize, low_byte, np.uint8).view(dtype)
+
+
+def arrays_of(value: Any) -> list[Any]:
+    """The arrays that make up an argument: none for a plain value."""
+    if scipy.sparse.issparse(value):
+        return [getattr(value, part) for part in _CSR_PARTS]
+    return [value] if isinstance(value, np.ndarray | Blank) else []
+
+
+def byte_count(values: Iterable[Any]) -> int:
+    return sum(
+        math.prod(array.shape) * array.dtype.itemsize for value in values for array in arrays_of(value)
+    )
+
+
+def map_floats(arguments: Arguments, change: Callable[[HostArray], HostArray]) -> Arguments:
+    """`arguments` with `change` applied to each real or complex array, and to each matrix's values."""
+
+    def changed(value: Any) -> Any:
+        if scipy.sparse.issparse(value):
+            value = copy.copy(value)
+            value.data = changed(value.data)
+        return change(value) if isinstance(value, np.ndarray) and value.dtype.kind in "fc" else value
+
+    return {name: changed(value) for name, value in arguments.items()}
+
+
+class Workspace:
+    """The buffers of one gold or port. `arguments` is what it is called with."""
+
+    def __init__(self, device: Device, arguments: Arguments) -> None:
+        device.require_memory(byte_count(arguments.values()), "A guarded copy of the arguments")
+        self._device = device
+        self._buffers: dict[str, list[_Buffer]] = {}
+        self.arguments = dict(arguments)
+        for name, value in arguments.items():
+            # Each buffer has its own mark, so a copy from one guard band to another shows too.
+            made = sum(map(len, self._buffers.values()))
+            buffers = [
+                _Buffer(device, array, 1 + (made + k) % 255) for k, array in enumerate(arrays_of(value))
+            ]
+            if buffers:
+                self._buffers[name] = buffers
+                self.arguments[name] = buffers[0].array if len(buffers) == 1 else self._matrix(value, buffers)
+
+    def _matrix(self, original: Any, buffers: list["_Buffer"]) -> Any:
+        if self._device.kind == "gpu":
+            import cupyx.scipy.sparse
+
+            matrix = cupyx.scipy.sparse.csr_matrix(original.shape, dtype=original.dtype)
+            matrix.has_sorted_indices = original.has_sorted_indices
+            matrix.has_canonical_format = original.has_canonical_format
+        else:
+            matrix = copy.copy(original)
+        # A constructor may copy or narrow the arrays, which would take them out of their guards.
+        for part, buffer in zip(_CSR_PARTS, buffers, strict=True):
+            setattr(matrix, part, buffer.array)
+        return matrix
+
+    @property
+    def names(self) -> list[str]:
+        """The arguments that have buffers."""
+        return list(self._buffers)
+
+    def fill(self, arguments: Arguments, names: Iterable[str]) -> None:
+        for name in names:
+            for buffer, array in zip(self._buffers[name], arrays_of(arguments[name]), strict=True):
+                buffer.fill(array)
+
+    def read(self, name: str, out: HostArray | None = None) -> HostArray:
+        """A host copy of an array, or of a matrix's values."""
+        return self._device.copy_out(self._buffers[name][0].array, out)
+
+    def holds(self, name: str, value: Any) -> bool:
+        """Whether the argument `name` still has the bits of `value`."""
+        buffers, argument = self._buffers[name], self.arguments[name]
+        arrays = [argument] if len(buffers) == 1 else [getattr(argument, part) for part in _CSR_PARTS]
+        on_host = arrays if self._device.xp is np else map(self._device.copy_out, arrays)
+        return all(same_bits(now, then) for now, then in zip(on_host, arrays_of(value), strict=True))
+
+    def overruns(self) -> list[str]:
+        """Each place outside a buffer that was written, such as "past the end of y"."""
+        return [
+            f"{side} of {name}"
+            for name, buffers in self._buffers.items()
+            for buffer in buffers
+            for side in buffer.damaged_sides()
+        ]
+
+
+class _Buffer:
+    def __init__(self, device: Device, like: HostArray | Blank, variant: int) -> None:
+        dtype = like.dtype.newbyteorder("=")
+        order = like.order if isinstance(like, Blank) else "F" if np.isfortran(like) else "C"
+        self._device = device
+        self._guard = np.tile(mark(dtype, variant), _GUARD_BYTES // dtype.itemsize).view(np.uint8)
+        edge, size = self._guard.size, math.prod(like.shape) * dtype.itemsize
+        # Aligned as cudaMalloc's memory is, on the emulator too.
+        block = device.xp.empty(size + 2 * edge + 256, np.uint8)
+        block = block[-block.ctypes.data % 256 :] if device.xp is np else block
+        self._guards = {"before the start": block[:edge], "past the end": block[edge + size :][:edge]}
+        self._bytes = block[edge : edge + size]
+        self.array: Array = self._bytes.view(dtype).reshape(like.shape, order=order)
+        for guard in self._guards.values():
+            device.copy_in(guard, self._guard)
+
+    def fill(self, value: HostArray | Blank) -> None:
+        if not isinstance(value, Blank):
+            self._device.copy_in(self.array, value)
+            return
+        # As whole numbers, because a conversion on the way would quiet the NaN.
+        dtype = self.array.dtype
+        word = np.dtype(f"u{math.gcd(dtype.itemsize, 8)}")
+        self._bytes.view(word).fill(mark(dtype).view(word)[0])
+
+    def damaged_sides(self) -> list[str]:
+        read = self._device.copy_out
+        return [side for side, guard in self._guards.items() if not np.array_equal(read(guard), self._guard)]

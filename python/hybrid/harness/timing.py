@@ -1,0 +1,100 @@
+"""Time a call that has been checked."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hybrid.device.clock import GpuClock
+from hybrid.harness.buffers import byte_count
+from hybrid.harness.execution import Runner
+from hybrid.harness.protocol import Outputs
+
+if TYPE_CHECKING:
+    from hybrid.device.cuda import Gpu
+
+_BUDGET_SECONDS = 0.15
+_FEWEST_REPEATS, _MOST_REPEATS = 3, 100
+# Past this, a call is long enough that one sample says as much as three.
+_LONG_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Timing:
+    median: float
+    spread: float | None
+    """The distance between the quartiles."""
+    repeats: int
+
+
+@dataclass(frozen=True)
+class GpuTiming:
+    compute: Timing
+    with_transfers: float
+    """One whole call on the host's clock: inputs in, compute, outputs out."""
+    stage_seconds: dict[str, float]
+    flushed_l2: bool
+
+
+def repeat(sample: Callable[[], float]) -> Timing:
+    """Warm up, then take samples until the budget is spent."""
+    if (warm_up := sample()) >= _LONG_SECONDS:
+        return Timing(warm_up, None, 1)
+    samples: list[float] = []
+    deadline = time.perf_counter() + _BUDGET_SECONDS
+    while len(samples) < _FEWEST_REPEATS or (len(samples) < _MOST_REPEATS and time.perf_counter() < deadline):
+        samples.append(sample())
+    lower, median, upper = statistics.quantiles(samples, method="inclusive")
+    return Timing(median, upper - lower, len(samples))
+
+
+def time_on_host(runner: Runner, outputs: list[str]) -> Timing:
+    runner.workspace.fill(runner.arguments, runner.uploads)
+    return repeat(_restoring(runner, outputs, lambda: _wall_seconds(runner.ready.call)))
+
+
+def time_on_gpu(runner: Runner, outputs: Outputs, gpu: "Gpu") -> GpuTiming:
+    """`outputs` holds host arrays for the downloads to fill."""
+    workspace, names = runner.workspace, [name for name in outputs if name in runner.workspace.names]
+
+    def upload() -> None:
+        workspace.fill(runner.arguments, runner.uploads)
+
+    def whole_call() -> None:
+        upload()
+        returned = runner.ready.call() or {}
+        gpu.synchronize()
+        runner.download(names, returned, into=outputs)
+
+    runner.set_up(runner.arguments)
+    stage_seconds = {name: runner.stage_seconds[name] for name in ("upload_once", "analysis")}
+    stage_seconds["upload"] = repeat(lambda: _wall_seconds(upload)).median
+    clock = GpuClock(gpu, byte_count(runner.arguments.values()))
+    compute = repeat(_restoring(runner, list(outputs), lambda: clock.seconds(runner.ready.call)))
+    stage_seconds["compute"] = compute.median
+    with_transfers = repeat(lambda: _wall_seconds(whole_call)).median
+    upload()
+    returned = runner.ready.call() or {}
+    gpu.synchronize()
+    stage_seconds["download"] = repeat(
+        lambda: _wall_seconds(lambda: runner.download(names, returned, outputs))
+    ).median
+    return GpuTiming(compute, with_transfers, stage_seconds, clock.flushes)
+
+
+def _restoring(runner: Runner, outputs: list[str], sample: Callable[[], float]) -> Callable[[], float]:
+    """`sample`, on fresh values of the arguments that are updated in place."""
+    updated = [name for name in runner.uploads if name in outputs]
+
+    def restored_sample() -> float:
+        runner.workspace.fill(runner.arguments, updated)
+        return sample()
+
+    return restored_sample
+
+
+def _wall_seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start

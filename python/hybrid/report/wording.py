@@ -1,0 +1,79 @@
+"""How figures and descriptions are spelled, in every rendering."""
+
+from hybrid.report.record import Comparison, Description, Environment, GoldResult
+
+MISSING = "-"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return MISSING
+    size, unit = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    return f"{figure(seconds / size)} {unit}"
+
+
+def figure(value: float | None, unit: float = 1) -> str:
+    """Three significant digits, or all those before the point."""
+    if value is None:
+        return MISSING
+    value /= unit
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def speedup(ratio: float | None) -> str:
+    return MISSING if ratio is None else f"{figure(ratio)}x"
+
+
+def difference(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.2g}"
+
+
+def share(fraction: float | None) -> str:
+    return MISSING if fraction is None else f"{fraction:.0%}"
+
+
+def spread(spread_seconds: float | None, seconds: float | None) -> str:
+    return MISSING if spread_seconds is None or not seconds else share(spread_seconds / seconds)
+
+
+def problem(description: Description) -> str:
+    def spelled(value: object) -> str:
+        if isinstance(value, list):
+            return " x ".join(map(str, value))
+        return f"{value:,}" if type(value) is int else str(value)
+
+    return ", ".join(f"{name} {spelled(value)}" for name, value in description.items())
+
+
+def checksum(comparison: Comparison) -> str:
+    if comparison.checksum is None:
+        return MISSING
+    imaginary = comparison.checksum_imaginary
+    return repr(comparison.checksum) + ("" if imaginary is None else f" {imaginary:+}i")
+
+
+def gold(result: GoldResult) -> str:
+    threads = "1 thread" if result.threads == 1 else f"up to {result.threads} threads"
+    return ", ".join(filter(None, (result.name, threads if result.threads else None, result.flags)))
+
+
+def device(environment: Environment) -> list[str]:
+    if environment.emulated_because:
+        return [
+            f"Device: {environment.device}. Kernels are checked on it, and never timed.",
+            f"Why: {environment.emulated_because}",
+        ]
+    architecture = f" ({environment.architecture})" if environment.architecture else ""
+    limit = environment.byte_rate_limit
+    return [
+        f"Device: {environment.device}{architecture}"
+        + (f", copies {figure(limit, 1e9)} GB/s" if limit else "")
+    ]
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a file's name cannot steer a terminal."""
+    return "".join(
+        character if character.isprintable() or character in "\n\t" else ascii(character)[1:-1]
+        for character in text
+    )

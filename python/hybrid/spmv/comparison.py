@@ -1,0 +1,157 @@
+"""The sparse products as the harness sees them."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hybrid.device import Device
+from hybrid.harness.builtin import BuiltinGold, BuiltinPort, product_reference
+from hybrid.harness.protocol import Arguments, Blank, Gold, Ready, Reference, StageNames, Work
+from hybrid.operands import DTYPES, HostArray, host_array, promoted_dtype
+from hybrid.report.record import Description
+from hybrid.spmv import gold, ports
+from hybrid.spmv.csr import Csr, check_structure, check_vector, compressed, safe_tocsr
+from hybrid.spmv.planning import check_kernel
+from hybrid.spmv.slots import check_slot_structure, check_slots, slots_to_csr
+from hybrid.spmv.sparse_operator import SparseOperator
+
+
+class _SparseGold(BuiltinGold):
+    """Its last operand is the vector, and the others are the matrix."""
+
+    name = "spmv"
+    stage_names = StageNames("matrix in", "vector in", "vector out")
+
+    @abstractmethod
+    def matrix(self, operands: tuple[Any, ...]) -> Csr: ...
+
+    @abstractmethod
+    def count_entries(self, operands: tuple[Any, ...]) -> int: ...
+
+    def reference(self, operands: tuple[Any, ...], result: HostArray, device: Device) -> Reference:
+        matrix = self.matrix(operands).astype(result.dtype)
+        truth, magnitude = gold.wide_product(matrix, operands[-1].astype(result.dtype))
+        terms = np.broadcast_to(np.diff(matrix.indptr), result.shape[::-1]).T
+        return product_reference(result, truth, magnitude, terms)
+
+    def describe(self, arguments: Arguments) -> Description:
+        operands, result = self.operands(arguments), arguments[self.output]
+        vectors = {"vectors": result.shape[1]} if len(result.shape) == 2 else {}
+        sizes = {
+            "rows": result.shape[0],
+            "columns": len(operands[-1]),
+            "nonzeros": self.count_entries(operands),
+        }
+        return {**sizes, **vectors, "dtype": result.dtype.name}
+
+    def work(self, arguments: Arguments) -> Work:
+        operands, result = self.operands(arguments), arguments[self.output]
+        entries, rows, vectors = self.count_entries(operands), result.shape[0], (*result.shape, 1)[1]
+        flops = (8 if result.dtype.kind == "c" else 2) * entries * vectors
+        return Work(
+            flops,
+            4 * (entries + rows) + result.dtype.itemsize * (entries + operands[-1].size + rows * vectors),
+        )
+
+
+class SpmvGold(_SparseGold):
+    function = staticmethod(gold.spmv)
+    parameters = ("m", "x")
+    output = "y"
+    resident = frozenset("m")
+
+    def check(self, *operands: Any) -> tuple[tuple[Any, ...], Blank]:
+        m, x = operands[0], host_array(operands[1], "x")
+        gold.check_host_matrix(m)
+        check_vector(self.shape(m), x)
+        dtype = promoted_dtype(m=m.dtype, x=x.dtype)
+        m = copy.copy(safe_tocsr(m))
+        matrix = compressed(m)
+        check_structure(matrix)
+        # CuPy's matrices hold no integers.
+        m.indptr, m.indices, m.data = (
+            matrix.indptr,
+            matrix.indices,
+            matrix.astype(m.dtype if m.dtype in DTYPES else dtype).values,
+        )
+        return (m, x), Blank((self.shape(m)[0], *x.shape[1:]), dtype)
+
+    def shape(self, m: Any) -> tuple[int, int]:
+        rows, columns = m.shape
+        return rows, columns
+
+    def matrix(self, operands: tuple[Any, ...]) -> Csr:
+        return compressed(operands[0])
+
+    def count_entries(self, operands: tuple[Any, ...]) -> int:
+        return int(operands[0].nnz)
+
+
+class TransposedGold(SpmvGold):
+    """``m.T @ x``, straight from the rows of `m`."""
+
+    name = "transposed spmv"
+
+    @staticmethod
+    def function(m: Any, x: Any, *, out: HostArray | None = None) -> HostArray:
+        return gold.spmv(m.T, x, out=out)
+
+    def shape(self, m: Any) -> tuple[int, int]:
+        return super().shape(m)[::-1]
+
+    def matrix(self, operands: tuple[Any, ...]) -> Csr:
+        return compressed(operands[0].T.tocsr())
+
+    def threads(self) -> int:
+        return 1
+
+
+class SpmtvGold(_SparseGold):
+    function = staticmethod(gold.spmtv)
+    parameters = ("x", "r", "v", "a")
+    output = "b"
+    resident = frozenset("xrv")
+
+    def check(self, *operands: Any) -> tuple[tuple[Any, ...], Blank]:
+        x, r, v, a = (host_array(value, name) for value, name in zip(operands, self.parameters, strict=True))
+        dtype = check_slots(x, r, v, a)
+        check_slot_structure(x, r, a.size)
+        return (x, r, v, a), Blank((x.size - 1,), dtype)
+
+    def matrix(self, operands: tuple[Any, ...]) -> Csr:
+        x, r, v, a = operands
+        return slots_to_csr(x, r, v, a.size)
+
+    def count_entries(self, operands: tuple[Any, ...]) -> int:
+        return int(np.count_nonzero(operands[1]))
+
+
+class OperatorPort(BuiltinPort):
+    """`gpu.spmv` or `gpu.spmtv` in its two steps, so that the analysis is timed apart from the product."""
+
+    def __init__(self, function: Callable[..., Any], kernel: str = "auto") -> None:
+        check_kernel(kernel)
+        super().__init__(function, kernel)
+
+    def prepare(self, gold: Gold, arguments: Arguments, device: Device) -> Ready:
+        analyse: Callable[..., SparseOperator]
+        if isinstance(gold, SpmvGold) and self.function is ports.spmv:
+            analyse = ports.matrix_operator
+        elif isinstance(gold, SpmtvGold) and self.function is ports.spmtv:
+            analyse = ports.slots_operator
+        else:
+            return super().prepare(gold, arguments, device)
+
+        operands, out = gold.operands(arguments), arguments[gold.output]
+        operator = analyse(device, self.kernel, *operands)
+        operator = operator.T if isinstance(gold, TransposedGold) else operator
+        plan, x = operator._plan, operands[-1]
+
+        def work() -> Work:
+            flops = (8 if plan.dtype.kind == "c" else 2) * plan.entries * (*x.shape, 1)[1]
+            return Work(flops, plan.matrix_bytes + x.nbytes + out.nbytes)
+
+        return Ready(lambda: {gold.output: operator.matvec(x, out)}, plan.method, work)

@@ -1,0 +1,57 @@
+"""One matrix on a device, with the plans for its transpose, its conjugate and wider types."""
+
+import dataclasses
+import threading
+from typing import NamedTuple
+
+from hybrid.device import Device
+from hybrid.operands import Array, DType
+from hybrid.spmv.csr import Csr, transpose
+from hybrid.spmv.plan import Plan
+from hybrid.spmv.planning import make_plan
+
+
+class Form(NamedTuple):
+    dtype: DType
+    is_transposed: bool = False
+    is_conjugated: bool = False
+
+
+class Family:
+    """Every form but the first is analysed on first use."""
+
+    def __init__(self, device: Device, matrix: Csr, kernel: str) -> None:
+        self.device = device
+        self.original = make_plan(device, matrix, kernel)
+        self._kernel = kernel
+        self._plans = {Form(self.original.dtype): self.original}
+        self._transposed_order: Array = None
+        self._lock = threading.Lock()
+
+    def plan(self, form: Form) -> Plan:
+        if form not in self._plans:
+            with self._lock, self.device.active():
+                if form not in self._plans:
+                    self._plans[form] = make_plan(self.device, self._matrix_in(form), self._kernel)
+        return self._plans[form]
+
+    def update(self, values: Array) -> None:
+        with self._lock:
+            for form, plan in self._plans.items():
+                plan.update(
+                    _converted(values[self._transposed_order] if form.is_transposed else values, form)
+                )
+
+    def _matrix_in(self, form: Form) -> Csr:
+        # CSR again, and the sort that transposes it.
+        self.device.require_memory(
+            self.original.entries * (32 + 2 * form.dtype.itemsize), "Another form of the matrix"
+        )
+        matrix = self.original.to_csr()
+        if form.is_transposed:
+            matrix, self._transposed_order = transpose(matrix, self.device.xp)
+        return dataclasses.replace(matrix, values=_converted(matrix.values, form))
+
+
+def _converted(values: Array, form: Form) -> Array:
+    return (values.conj() if form.is_conjugated else values).astype(form.dtype, copy=False)

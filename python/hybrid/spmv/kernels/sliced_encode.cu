@@ -1,0 +1,165 @@
+// The second half of the analysis: pick the smallest encoding of each slice, and write it.
+// Launch: a warp for each slice.
+#include "sliced_pieces.cuh"
+#include "warp.cuh"
+
+using Count = unsigned long long;
+constexpr int kLargestInt = 0x7fffffff;
+
+struct Matrix {
+  const Index* indptr;
+  const Index* indices;
+  const Scalar* values;
+  // The label of each column, or null where none is hot.
+  const int* labels;
+  long long limit;
+
+  __device__ int label(const Piece& piece, int k) const {
+    const Index column = indices[piece.entry(k)];
+    return labels ? labels[column] : column;
+  }
+};
+
+// The fields of Census in choice.py: steps of each kind.
+struct Census {
+  Count by_encoding[3], in_runs;
+};
+
+// Merges the lanes' offsets from the diagonal. At each step, the lanes whose next offset is the lowest go
+// ahead, so every lane keeps its order even if its columns are unsorted or repeated.
+// Calls visit(step, offset, the lane's entry or -1). Returns the steps, or gives up at `most` + 1.
+template <typename Visit>
+__device__ int merge_diagonals(const Matrix& matrix, const Piece& piece, unsigned origin, int most,
+                               Visit visit) {
+  int step = 0;
+  for (int k = 0; step <= most; ++step) {
+    const int own = k < piece.length ? int(matrix.label(piece, k) - origin) : kLargestInt;
+    const int offset = warp_min(own);
+    if (offset == kLargestInt && !__any_sync(kAllLanes, k < piece.length)) break;
+    visit(step, offset, k < piece.length && own == offset ? k++ : -1);
+  }
+  return step;
+}
+
+__device__ inline int gcd(int a, int b) {
+  while (b != 0) {
+    const int rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+// The longest run that divides every lane's `own`.
+__device__ inline int common_run(int own) {
+  if (__any_sync(kAllLanes, own == 1)) return 1;
+  for (int flip = kWarp / 2; flip > 0; flip /= 2) own = gcd(own, from_partner(own, flip));
+  int run = min(max(own, 1), kLongestRun);
+  while (own % run != 0) --run;
+  return run;
+}
+
+// Sets all of each Slice but its places in the arrays, and counts its steps, diagonals and lines.
+extern "C" __global__ void survey_slices(Layout layout, Matrix matrix, long long* steps, long long* diagonals,
+                                         long long* lines, Census* census) {
+  const long long number = thread_number() / kWarp;
+  if (number >= layout.slice_count) return;
+  const int lane = threadIdx.x % kWarp;
+  const Piece piece = piece_of(layout, matrix.indptr, matrix.limit, number, lane);
+
+  int lowest = kLargestInt, highest = 0, run = piece.length;
+  for (int k = 0, previous = 0; k < piece.length; ++k) {
+    const int label = matrix.label(piece, k);
+    if (run != 1 && label - 1 != previous) run = gcd(run, k);
+    lowest = min(lowest, label);
+    highest = max(highest, label);
+    previous = label;
+  }
+  lowest = warp_min(lowest);
+  run = common_run(run);
+  const int longest = warp_max(piece.length);
+  const bool is_near = warp_max(highest) - lowest < 0xffff;
+  const int line_count = is_near ? (longest / run + 1) / 2 : longest / run;
+
+  // Diagonals win if they need no more steps, or no more bytes.
+  const long long step_bytes = kWarp * sizeof(Scalar),
+                  listed_bytes = longest * step_bytes + line_count * 128LL;
+  const int most = max(1LL * longest, listed_bytes / (step_bytes + 8));
+  const int merged =
+      merge_diagonals(matrix, piece, diagonal_origin(number, lane), most, [](int, int, int) {});
+  if (lane != 0) return;
+
+  Slice slice = {};
+  slice.encoding = merged <= most ? kDiagonals : is_near ? kNear : kFar;
+  slice.steps = merged <= most ? merged : longest;
+  slice.run = merged <= most ? 1 : run;
+  slice.lowest_label = lowest;
+  layout.slices[number] = slice;
+  steps[number] = slice.steps;
+  diagonals[number] = merged <= most ? merged : 0;
+  lines[number] = merged <= most ? 0 : line_count;
+  atomicAdd(&census->by_encoding[slice.encoding], Count(slice.steps));
+  if (slice.run > 1) atomicAdd(&census->in_runs, Count(slice.steps));
+}
+
+template <typename Word>
+__device__ void write_listed(const Layout& layout, const Matrix& matrix, const Piece& piece,
+                             const Slice& slice, int lane) {
+  Scalar* values = layout.lane_values(slice, lane);
+  Word* words = layout.lane_words<Word>(slice, lane);
+  const int steps = slice.steps, run = slice.run;
+  for (int k = 0; k < steps; ++k)
+    values[k * kWarp] = k < piece.length ? matrix.values[piece.entry(k)] : Scalar(0);
+  for (int k = 0; k < steps; k += run, words += kWarp) {
+    *words = k < piece.length ? matrix.label(piece, k) - slice.lowest_label : -1;
+  }
+}
+
+// Takes the running totals of survey_slices, from 0.
+extern "C" __global__ void write_slices(Layout layout, Matrix matrix, const long long* steps_before,
+                                        const long long* diagonals_before, const long long* lines_before) {
+  const long long number = thread_number() / kWarp;
+  if (number >= layout.slice_count) return;
+  const int lane = threadIdx.x % kWarp;
+  const Piece piece = piece_of(layout, matrix.indptr, matrix.limit, number, lane);
+  Slice slice = layout.slices[number];
+  slice.first_step = steps_before[number];
+  slice.first_index = slice.encoding == kDiagonals ? diagonals_before[number] : lines_before[number];
+  __syncwarp();
+  if (lane == 0) layout.slices[number] = slice;
+
+  if (slice.encoding == kNear) return write_listed<unsigned short>(layout, matrix, piece, slice, lane);
+  if (slice.encoding == kFar) return write_listed<unsigned>(layout, matrix, piece, slice, lane);
+  Scalar* values = layout.lane_values(slice, lane);
+  merge_diagonals(matrix, piece, diagonal_origin(number, lane), slice.steps,
+                  [&](int step, int offset, int k) {
+                    values[step * kWarp] = k < 0 ? Scalar(0) : matrix.values[piece.entry(k)];
+                    const unsigned lanes = __ballot_sync(kAllLanes, k >= 0);
+                    if (lane == 0) layout.diagonals[slice.first_index + step] = {offset, lanes};
+                  });
+}
+
+// Points slices that have the same diagonals at one list, which then stays in the cache, and counts the
+// diagonals that are no longer read. Requires: owners, a hash table, holds zeros. Launch: a thread to a
+// slice.
+extern "C" __global__ void share_diagonals(Layout layout, unsigned* owners, long long table_size,
+                                           Count* saved) {
+  const long long number = thread_number();
+  if (number >= layout.slice_count) return;
+  const Slice slice = layout.slices[number];
+  if (slice.encoding != kDiagonals || slice.steps == 0) return;
+  const Count* own = reinterpret_cast<const Count*>(layout.diagonals + slice.first_index);
+  Count hash = 0;
+  for (int k = 0; k < slice.steps; ++k) hash = (hash ^ hash >> 29 ^ own[k]) * 0x9e3779b97f4a7c15ULL;
+
+  // An owner never changes its own Slice, so it is safe to read.
+  const unsigned owner = atomicCAS(owners + (hash >> 32) % table_size, 0u, unsigned(number + 1));
+  if (owner == 0) return;
+  const Slice twin = layout.slices[owner - 1];
+  const Count* theirs = reinterpret_cast<const Count*>(layout.diagonals + twin.first_index);
+  bool is_same = twin.steps == slice.steps;
+  for (int k = 0; is_same && k < slice.steps; ++k) is_same = own[k] == theirs[k];
+  if (!is_same) return;
+  layout.slices[number].first_index = twin.first_index;
+  atomicAdd(saved, Count(slice.steps));
+}

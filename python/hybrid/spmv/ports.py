@@ -1,0 +1,61 @@
+"""`hybrid.gpu.spmv` and `hybrid.gpu.spmtv`."""
+
+from typing import Any
+
+from hybrid.device import Device, DeviceChoice, device_for
+from hybrid.operands import Array, DType, host_array, is_on_gpu, promoted_dtype
+from hybrid.spmv.csr import check_matrix, check_vector, is_gpu_matrix
+from hybrid.spmv.planning import check_kernel, device_of, upload
+from hybrid.spmv.slots import check_slots, slots_to_csr
+from hybrid.spmv.sparse_operator import SparseOperator
+
+
+def spmv(
+    m: Any, x: Any, /, *, out: Array | None = None, kernel: str = "auto", device: DeviceChoice | None = None
+) -> Array:
+    """Compute ``m @ x`` on the GPU. The arrays are those of `hybrid.fortran.spmv`, or CuPy's.
+
+    Each call uploads and analyses `m`. To multiply more than once, make a `SparseOperator`, which also
+    describes `kernel` and `device`. The result is a CuPy array if an input is on the GPU.
+    """
+    check_kernel(kernel)
+    check_matrix(m)
+    chosen = device_of(device, m, x, out)
+    with chosen.active():
+        x = chosen.asarray(x, "x") if is_on_gpu(x) or is_gpu_matrix(m) else host_array(x, "x")
+        check_vector(m.shape, x)
+        return matrix_operator(chosen, kernel, m, x).matvec(x, out)
+
+
+def spmtv(
+    x: Any,
+    r: Any,
+    v: Any,
+    a: Any,
+    /,
+    *,
+    out: Array | None = None,
+    kernel: str = "auto",
+    device: DeviceChoice | None = None,
+) -> Array:
+    """Compute the original SpMV timer's product on the GPU. The arrays are those of `hybrid.fortran.spmtv`.
+
+    `SparseOperator` describes `kernel` and `device`. The result is a CuPy array if an input is on the GPU.
+    """
+    check_kernel(kernel)
+    chosen = device_for(device, x, r, v, a, out)
+    with chosen.active():
+        a = chosen.asarray(a, "a") if any(map(is_on_gpu, (x, r, v, a))) else host_array(a, "a")
+        x, r, v = (chosen.asarray(value, name) for value, name in zip((x, r, v), "xrv", strict=True))
+        return slots_operator(chosen, kernel, x, r, v, a).matvec(a, out)
+
+
+def matrix_operator(device: Device, kernel: str, m: Any, x: Array) -> SparseOperator:
+    """The analysis that `spmv` makes. Of `x` it reads only the type."""
+    return SparseOperator._from_csr(device, upload(device, m, promoted_dtype(m=m.dtype, x=x.dtype)), kernel)
+
+
+def slots_operator(device: Device, kernel: str, x: Array, r: Array, v: Array, a: Array) -> SparseOperator:
+    """The analysis that `spmtv` makes. Of `a` it reads only the length and the type."""
+    dtype: DType = check_slots(x, r, v, a)
+    return SparseOperator._from_csr(device, slots_to_csr(x, r, v, a.size, device.xp).astype(dtype), kernel)

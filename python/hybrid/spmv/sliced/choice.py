@@ -1,0 +1,107 @@
+"""Pick a layout from a matrix's structure, and say why. These are pure functions."""
+
+from dataclasses import dataclass
+
+from hybrid.spmv.csr import INT32_MAX
+from hybrid.spmv.sources import WARP
+
+PIECE_LENGTH = 128
+"""The most entries in one piece of a long row."""
+
+# A GPU needs about this many lanes at work, so a row may be this share of the matrix and stay whole.
+_BUSY_LANES = 32768
+# Past this much padding, rows are sorted by length.
+_PADDING_LIMIT = 1.12
+# Pieces are sorted within windows of this many, which keeps neighbouring rows, and so x, close together.
+_WINDOW = 16384
+_HOT_BYTES = 160 * 1024
+# Labels and destinations have 32 bits, and need room for the hot columns and the partial sums.
+_LARGEST_SIDE = INT32_MAX - 2**16
+
+
+@dataclass(frozen=True)
+class RowProfile:
+    """The rows of a matrix, as `long_row_limit` divides them into long and short."""
+
+    longest: int
+    long_rows: int
+    short_entries: int
+    natural_steps: int
+    """The steps that the short rows take in their own order."""
+
+
+@dataclass(frozen=True)
+class Census:
+    """The steps of all slices, by encoding."""
+
+    diagonals: int
+    near: int
+    far: int
+    in_runs: int
+
+    @property
+    def steps(self) -> int:
+        return self.diagonals + self.near + self.far
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    is_sorted: bool
+    limit: int
+    """Rows of more entries than this are cut into pieces."""
+    window: int
+    reason: str
+
+
+def can_slice(shape: tuple[int, int]) -> bool:
+    return max(shape) <= _LARGEST_SIDE
+
+
+def long_row_limit(entries: int) -> int:
+    return max(PIECE_LENGTH, entries // _BUSY_LANES)
+
+
+def choose_arrangement(profile: RowProfile, entries: int, has_hot_columns: bool = False) -> Arrangement:
+    slots = WARP * profile.natural_steps
+    # Blocks that stay resident share their work best when all slices come longest first.
+    window = 2**40 if has_hot_columns else _WINDOW
+    if slots <= _PADDING_LIMIT * profile.short_entries + WARP * min(profile.longest, PIECE_LENGTH):
+        return Arrangement(
+            False, long_row_limit(entries), window, "rows in their own order, as their lengths are even"
+        )
+    padding = slots / profile.short_entries - 1
+    return Arrangement(True, PIECE_LENGTH, window, f"rows sorted by length, to save {padding:.0%} of padding")
+
+
+def hot_capacity(census: Census, itemsize: int, shared_bytes: int) -> int:
+    """How many columns to try in shared memory: none unless most reads of x are scattered."""
+    return min(_HOT_BYTES, shared_bytes * 3 // 4) // itemsize if 2 * census.far > census.steps else 0
+
+
+def hot_columns_pay(hot_count: int, hot_entries: int, entries: int, multiprocessors: int) -> bool:
+    """Every multiprocessor must load all the hot elements, and gives up most of its L1 cache to them."""
+    return 4 * hot_entries >= entries and hot_entries >= 2 * multiprocessors * hot_count
+
+
+def describe(
+    arrangement: Arrangement, census: Census, long_rows: int, hot: tuple[int, float], size: float
+) -> str:
+    """`hot` is the count of hot columns and their share of the entries. `size` is relative to CSR."""
+    encodings = {
+        "shared diagonals": census.diagonals,
+        "16-bit columns": census.near,
+        "32-bit columns": census.far,
+    }
+    shares = [
+        f"{steps / census.steps:.0%} {name}"
+        for name, steps in encodings.items()
+        if 200 * steps > census.steps
+    ]
+    parts = [f"Slices of {WARP} {arrangement.reason}", ", ".join(shares)]
+    if 200 * census.in_runs > census.steps:
+        parts.append(f"{census.in_runs / census.steps:.0%} in dense runs, with one index each")
+    if long_rows:
+        parts.append(f"rows of over {arrangement.limit:,} entries cut into pieces ({long_rows:,})")
+    if hot[0]:
+        parts.append(f"{hot[0]:,} columns in shared memory, as they hold {hot[1]:.0%} of the entries")
+    return f"{'; '.join(filter(None, parts))}. It reads {size:.0%} of CSR's bytes."
