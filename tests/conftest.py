@@ -1,4 +1,6 @@
 import functools
+import importlib.util
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,6 +27,8 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("nvrtc") and not os.environ.get("CI") and not importlib.util.find_spec("cupy"):
+        pytest.skip("needs CuPy and NVRTC")
     if item.get_closest_marker("gpu") and _device(item.config).kind != "gpu":
         pytest.skip(f"needs a GPU. {_device(item.config).reason}")
 
