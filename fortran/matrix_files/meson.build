@@ -5,6 +5,7 @@ libraries = [
     'numerals.f90',
     'matrix_market.f90',
     'harwell_boeing.f90',
+    'row_order.f90',
     # The readers call `numerals` for every field, and run much faster with it inlined.
     fortran_args: meson.get_compiler('fortran').get_supported_arguments(
       '-flto',

@@ -25,7 +25,7 @@ from samples import HARWELL_BOEING, MATRIX_MARKET, boeing, market, npz, tar
 
 from hybrid import memory
 from hybrid.errors import InputError, TooLargeError
-from hybrid.spmv.files import harwell_boeing, matrix_market, read_matrix, text
+from hybrid.spmv.files import harwell_boeing, matrix_market, read_matrix, row_order, text
 
 FORTRAN = Path(__file__).parents[3] / "fortran" / "matrix_files"
 
@@ -33,6 +33,7 @@ TEXTS = [
     MATRIX_MARKET,
     market("coordinate complex hermitian", "3 3 3", "1 1 1. 0", "2 1 1.5D+2 -inf", "1 2 150 inf"),
     market("coordinate pattern symmetric", "9 9 3", "1 1", "9 2", "3 4"),
+    market("coordinate integer general", "2 5 6", "2 5 1", "1 3 2", "2 1 3", "1 3 4", "1 1 5", "2 2 6"),
     market("array real skew-symmetric", "3 3", "1", "1.5-300", "9007199254740993"),
     HARWELL_BOEING,
     boeing(
@@ -50,7 +51,9 @@ WORDS = [
 
 
 def use_checked_fortran(folder):
-    sources = [FORTRAN / f"{name}.f90" for name in ("numerals", "matrix_market", "harwell_boeing")]
+    sources = [
+        FORTRAN / f"{name}.f90" for name in ("numerals", "matrix_market", "harwell_boeing", "row_order")
+    ]
     flags = ["-g", "-shared", "-fPIC", "-fcheck=bounds,do,mem,pointer,bits", "-ftrapv", "-frecursive"]
     subprocess.run(
         [os.environ.get("FC", "gfortran"), *flags, *sources, "-o", "checked.so"], cwd=folder, check=True
@@ -59,6 +62,7 @@ def use_checked_fortran(folder):
 
     def wrapped(routine):
         def call(*arguments):
+            # The readers fill in `progress`. The other routines ignore it.
             progress = np.zeros(4, np.int64)
             arrays = [np.asarray(argument) for argument in (*arguments, progress)]
             routine(*(ctypes.c_void_p(a.ctypes.data) if a.ndim else ctypes.c_int64(int(a)) for a in arrays))
@@ -68,6 +72,8 @@ def use_checked_fortran(folder):
 
     matrix_market.read_entries = wrapped(library.read_entries)
     harwell_boeing.read_cards = wrapped(library.read_cards)
+    for name in ("count_rows", "place_entries", "sort_short_rows"):
+        setattr(row_order, name, wrapped(getattr(library, name)))
 
 
 def damaged(content, chance):
@@ -117,6 +123,7 @@ def main(cases, seed=0):
     warnings.simplefilter("error", RuntimeWarning)
     # A claim that this machine could meet would only be slow.
     memory.free_host_memory = lambda: 0
+    row_order.SMALLEST_PART = 1
     chance, path, accepted = random.Random(seed), folder / "input", 0
     for _ in range(cases):
         faulthandler.dump_traceback_later(30, exit=True)

@@ -54,9 +54,10 @@ def test_types(read, kind, cards, dense):
     assert_is(read(boeing(kind, (2, 2, 2, 0), formats, "133", "12", *cards)), dense)
 
 
-def test_right_hand_sides_are_skipped(read):
+@pytest.mark.parametrize("declared_lines", ["1", ""])
+def test_right_hand_sides_are_skipped(read, declared_lines):
     lines = HARWELL_BOEING.splitlines()
-    lines[1] = lines[1][:-1] + "1"
+    lines[1] = lines[1][:-1] + declared_lines
     lines.insert(4, "F                          1             0")
 
     assert_is(read("\n".join([*lines, "  0.9000E+01  0.9000E+01  0.9000E+01"])), DENSE)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array
 
 from hybrid.errors import InputError
 from hybrid.operands import DType, HostArray
+from hybrid.spmv.files.row_order import summed_rows
 from hybrid.spmv.files.source import Source
 from hybrid.spmv.files.symmetry import Symmetry
 
@@ -75,8 +76,8 @@ class Entries:
         return matrix
 
     def _summed(self, rows: HostArray, columns: HostArray, values: HostArray) -> csr_array:
-        at = tuple(index.astype(self.header.index_dtype, copy=False) for index in (rows, columns))
-        return coo_array((values, at), shape=self.header.shape).tocsr()
+        rows, columns = (index.astype(self.header.index_dtype, copy=False) for index in (rows, columns))
+        return summed_rows(self.header.shape, rows, columns, values)
 
     def _expanded(self) -> tuple[HostArray, HostArray, HostArray]:
         """The entries as listed, and the mirror image of each one that the file does not list as well."""

@@ -31,10 +31,10 @@ _SYMMETRIES = {
 def read(text: Text) -> Entries:
     title = match["title"] if (match := HEADER.match(text.start())) else b""
     text.advance(len(title), title.count(b"\n"))
-    line_counts = _header_line(text).split()
+    _header_line(text)  # The counts of lines follow from the sizes and formats.
     header = _read_type(text)
     formats = _read_formats(text, 3 if header.reals_per_entry else 2)
-    has_right_hand_sides = len(line_counts) == 5 and line_counts[4].strip(b"0")
+    has_right_hand_sides = re.match(rb"\s*+[FMfm]", text.start())
     if has_right_hand_sides:
         _header_line(text)
 

@@ -5,7 +5,6 @@ is 1. Checking the text for it costs as much as parsing it, so the Fortran does 
 """
 
 import functools
-import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,8 +19,7 @@ from hybrid.spmv.files.entries import Entries, Header
 from hybrid.spmv.files.source import quoted
 from hybrid.spmv.files.symmetry import Symmetry
 from hybrid.spmv.files.text import Text
-
-MOST_THREADS = 8
+from hybrid.spmv.files.threads import thread_count
 
 # Some collections write the banner with one percent sign.
 _BANNER = re.compile(rb"%++[ \t]*+MatrixMarket", re.IGNORECASE)
@@ -107,7 +105,7 @@ def _read_body(
     """Read to the end of the file, or until there are more than `most` entries."""
     lines = numerals.LineNumbers()
     indices, values = np.empty((layout.indices, most), header.index_dtype), np.empty((most, layout.values))
-    threads = min(len(os.sched_getaffinity(0)), MOST_THREADS)
+    threads = thread_count()
     scan = functools.partial(_scan, layout, header.shape)
     with ThreadPoolExecutor(threads) as pool:
         while text.block():
@@ -169,6 +167,8 @@ def _array_entries(header: Header, values: HostArray, line_of: Callable[[int], i
     # With both triangles listed, a zero can disagree with its mirror image.
     keep_zeros = is_whole and header.symmetry is not Symmetry.GENERAL
     kept = np.arange(values.size) if keep_zeros else np.flatnonzero(values)
+    # Placing them takes 64-bit indices, which the header's estimate does not allow for.
+    header.source.require_memory(kept.size * (72 + 4 * values.itemsize), "placing its values", header.line)
     if is_whole:
         columns, rows = np.divmod(kept, max(height, 1))
     else:
