@@ -70,6 +70,7 @@ def summarize(problem: Problem, baseline: Baseline, results: list[Result]) -> Co
         findings=[*problem.findings, *baseline.doubts, *baseline.findings],
         gold=baseline.result,
         results=results,
+        pattern=problem.gold.pattern(baseline.first.arguments),
     )
 
 

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -21,9 +22,14 @@ def describe_environment(device: Device) -> Environment:
     versions |= {name: metadata.version(name) for name in ("hybrid-gold", "numpy", "scipy")}
     model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     processor = model[1] if model else platform.machine()
+    date = datetime.now(UTC).isoformat(timespec="seconds")
     if isinstance(device, Emulator):
         return Environment(
-            device=device.name, emulated_because=device.reason, processor=processor, versions=versions
+            device=device.name,
+            emulated_because=device.reason,
+            processor=processor,
+            versions=versions,
+            date=date,
         )
 
     cuda = device.xp.cuda.runtime.runtimeGetVersion()
@@ -36,4 +42,5 @@ def describe_environment(device: Device) -> Environment:
         byte_rate_limit=limit,
         processor=processor,
         versions=versions,
+        date=date,
     )

@@ -10,6 +10,10 @@ from hybrid.harness.execution import Aftermath
 from hybrid.harness.judge import Judgement
 from hybrid.harness.protocol import Rules
 from hybrid.operands import HostArray
+from hybrid.report.maps import map_of_mask
+from hybrid.report.record import Map
+
+_MOST_MAPS = 4
 
 
 @dataclass
@@ -21,6 +25,10 @@ class Inspection:
         values = [getattr(judgement, measure) for judgement in self.judgements.values()]
         measured = [value for value in values if value is not None]
         return float(np.max(measured)) if measured else None
+
+    def error_maps(self) -> list[Map]:
+        wrong = [(name, each.wrong) for name, each in self.judgements.items() if each.wrong_count]
+        return [map_of_mask(name, mask) for name, mask in wrong if mask.size > 1][:_MOST_MAPS]
 
 
 def inspect(aftermath: Aftermath, expectation: Expectation, rules: Rules) -> Inspection:

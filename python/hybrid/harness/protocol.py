@@ -9,7 +9,7 @@ import numpy as np
 
 from hybrid.device import Device
 from hybrid.operands import DType, HostArray
-from hybrid.report.record import Description
+from hybrid.report.record import Description, Map
 
 Inputs: TypeAlias = Sequence[Any] | Mapping[str, Any]
 """As the user gave them."""
@@ -111,6 +111,10 @@ class Gold(ABC):
         return sum((output.sum(dtype=np.result_type(output, np.float64)).item() for output in numbers), 0.0)
 
     def work(self, arguments: Arguments) -> Work | None:
+        return None
+
+    def pattern(self, arguments: Arguments) -> Map | None:
+        """Where the nonzeros of a sparse input lie."""
         return None
 
     def threads(self) -> int | None:

@@ -31,7 +31,7 @@ class Timing:
 @dataclass(frozen=True)
 class GpuTiming:
     compute: Timing
-    with_transfers: float
+    with_transfers: Timing
     """One whole call on the host's clock: inputs in, compute, outputs out."""
     stage_seconds: dict[str, float]
     flushed_l2: bool
@@ -73,7 +73,7 @@ def time_on_gpu(runner: Runner, outputs: Outputs, gpu: "Gpu") -> GpuTiming:
     clock = GpuClock(gpu, byte_count(runner.arguments.values()))
     compute = repeat(_restoring(runner, list(outputs), lambda: clock.seconds(runner.ready.call)))
     stage_seconds["compute"] = compute.median
-    with_transfers = repeat(lambda: _wall_seconds(whole_call)).median
+    with_transfers = repeat(lambda: _wall_seconds(whole_call))
     upload()
     returned = runner.ready.call() or {}
     gpu.synchronize()

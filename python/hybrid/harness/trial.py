@@ -9,12 +9,12 @@ from hybrid.device import Device, default_device
 from hybrid.device.clock import copy_rate
 from hybrid.device.emulator import launch_count, reverse_order
 from hybrid.errors import CompileError, InputError, LaunchError, TooLargeError, UnavailableError
-from hybrid.harness.baseline import Baseline
-from hybrid.harness.execution import Runner, host
-from hybrid.harness.inspection import inspect
+from hybrid.harness.baseline import Baseline, Expectation
+from hybrid.harness.execution import Aftermath, Runner, host
+from hybrid.harness.inspection import Inspection, inspect
 from hybrid.harness.protocol import Gold, Outputs, Port
 from hybrid.harness.timing import Timing, time_on_gpu, time_on_host
-from hybrid.report.record import RanOn, Result, Stage
+from hybrid.report.record import Map, RanOn, Result, Stage
 
 if TYPE_CHECKING:
     from hybrid.device.cuda import Gpu
@@ -55,6 +55,7 @@ class _Trial:
             baseline.first.arguments,
             host() if port.on_host else device,
         )
+        self._error_maps: list[Map] = []
 
     def run(self, observe: Observer | None) -> Result:
         runner, baseline = self._runner, self._baseline
@@ -65,7 +66,7 @@ class _Trial:
         if observe:
             observe(self._port.name, aftermath.outputs)
 
-        inspection = inspect(aftermath, baseline.first, baseline.rules)
+        inspection = self._inspect(aftermath, baseline.first)
         result = Result(
             name=self._port.name,
             ran_on="emulator"
@@ -86,11 +87,20 @@ class _Trial:
         elif not faults and result.verdict == "match":
             timed = self._time(result, aftermath.outputs, first_pass)
         faults = faults or self._check_on_other_inputs()
-        return dataclasses.replace(result, verdict="mismatch", findings=faults) if faults else timed
+        if faults:
+            return dataclasses.replace(
+                result, verdict="mismatch", findings=faults, error_maps=self._error_maps
+            )
+        return timed
+
+    def _inspect(self, aftermath: Aftermath, expectation: Expectation) -> Inspection:
+        inspection = inspect(aftermath, expectation, self._baseline.rules)
+        self._error_maps = inspection.error_maps()
+        return inspection
 
     def _check_in_reverse(self) -> list[str]:
         with reverse_order():
-            faults = inspect(self._runner.run(), self._baseline.first, self._baseline.rules).faults
+            faults = self._inspect(self._runner.run(), self._baseline.first).faults
         return faults and [
             "It fails when its threads run in another order, so it probably has a race.",
             *faults,
@@ -99,7 +109,7 @@ class _Trial:
     def _check_on_other_inputs(self) -> list[str]:
         expectation = self._baseline.other or self._baseline.first
         self._runner.set_up(expectation.arguments)
-        faults = inspect(self._runner.run(), expectation, self._baseline.rules).faults
+        faults = self._inspect(self._runner.run(), expectation).faults
         return faults and [
             "It passed at first, then failed on other inputs in the same buffers. It may remember its "
             "answer, keep state between calls, or be right for some values only.",
@@ -114,12 +124,13 @@ class _Trial:
         timing = time_on_gpu(self._runner, outputs, gpu)
         result = self._with_compute(result, timing.compute)
         gold_seconds = cast(float, self._baseline.result.seconds)
-        saving = gold_seconds - timing.with_transfers
+        saving = gold_seconds - timing.with_transfers.median
         set_up = timing.stage_seconds["upload_once"] + timing.stage_seconds["analysis"]
         result = dataclasses.replace(
             result,
-            seconds_with_transfers=timing.with_transfers,
-            speedup_with_transfers=gold_seconds / timing.with_transfers,
+            seconds_with_transfers=timing.with_transfers.median,
+            spread_seconds_with_transfers=timing.with_transfers.spread,
+            speedup_with_transfers=gold_seconds / timing.with_transfers.median,
             stages=self._stages(first_pass, timing.stage_seconds),
             calls_to_repay_set_up=math.ceil(set_up / saving) if saving > 0 else None,
             flushed_l2=timing.flushed_l2,
@@ -151,7 +162,12 @@ class _Trial:
         titles = dataclasses.asdict(self._gold.stage_names)
         skipped = () if self._gold.resident else ("upload_once", "analysis")
         return [
-            Stage(name=titles.get(name, name), first_seconds=seconds, seconds=later.get(name))
+            Stage(
+                name=titles.get(name, name),
+                first_seconds=seconds,
+                seconds=later.get(name),
+                every_call=name in ("upload", "compute", "download"),
+            )
             for name, seconds in first.items()
             if name not in skipped
         ]

@@ -1,6 +1,7 @@
 """The one typed record that feeds the terminal, JSON and HTML. Its fields are the JSON's fields.
 
-A value that was not measured is None. Times are in seconds, and rates are per second.
+A value that was not measured is None. Times are in seconds, and rates are per second. Saved reports must
+open in every later release, so a field is never renamed or removed, and a new one has a default.
 """
 
 from collections.abc import Iterable
@@ -19,6 +20,22 @@ class Stage:
     """On the first pass."""
     seconds: float | None
     """On later passes."""
+    every_call: bool = False
+    """Whether each call pays for it, and not just the set-up."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Map:
+    """Where the marked elements of an array lie: the wrong ones of an output, or a matrix's nonzeros."""
+
+    name: str
+    shape: list[int]
+    count: int
+    densest: float
+    """The share of its elements that are marked, in the cell where that is highest."""
+    cells: list[str]
+    """A string for each band of the first index, with a digit for each band of the second. A vector is one
+    string. 0 means no marked element, and 1 to 9 are ninths of `densest`, rounded up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +61,7 @@ class Result:
     """The distance between the quartiles."""
     repeats: int | None = None
     seconds_with_transfers: float | None = None
+    spread_seconds_with_transfers: float | None = None
     speedup_compute: float | None = None
     speedup_with_transfers: float | None = None
     stages: list[Stage] = field(default_factory=list)
@@ -54,6 +72,7 @@ class Result:
     flop_rate_limit: float | None = None
     share_of_limit: float | None = None
     """The larger of the two rates' shares of the device's measured limits."""
+    error_maps: list[Map] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +100,46 @@ class Comparison:
     findings: list[str] = field(default_factory=list)
     gold: GoldResult | None = None
     results: list[Result] = field(default_factory=list)
+    pattern: Map | None = None
+    sweep_size: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crossover:
+    """The sizes from which a port on the GPU beats the gold at every size. None if it loses at the last."""
+
+    name: str
+    compute: int | None
+    with_transfers: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    name: str
+    """What was varied."""
+    sizes: list[int]
+    crossovers: list[Crossover] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    subject: str
+    """The problem, and the port or the gold."""
+    field: str
+    old: str | float | None
+    new: str | float | None
+    regression: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """How a run differs from an earlier one."""
+
+    file: str
+    compared: int
+    """How many results the two runs have in common."""
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +151,8 @@ class Environment:
     """What a large copy reads and writes each second."""
     processor: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
+    date: str | None = None
+    command: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +163,8 @@ class Report:
     reports: list[Comparison]
     errors: list[str] = field(default_factory=list)
     """Why each problem that is missing from `reports` could not be run."""
+    sweep: Sweep | None = None
+    baseline: Changes | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from hybrid.command.options import Sizes, routine_options
-from hybrid.command.run import run_problems
+from hybrid.command.run import run_problems, run_sweep
 from hybrid.command.status import Command, Status
+from hybrid.command.sweep import SweepRange, sweep_option
 from hybrid.spmv.band import Band
 from hybrid.spmv.planning import KERNEL_NAMES
 from hybrid.spmv.problems import Choices, band_problem, file_problem
@@ -29,12 +30,14 @@ from hybrid.spmv.problems import Choices, band_problem, file_problem
     metavar="BW",
     help=f"The slots in each row of the band.  [default: {Band.bandwidth}]",
 )
+@sweep_option("rows")
 @click.option("--transpose", is_flag=True, help="Multiply by the transpose of the matrix.")
 @routine_options(KERNEL_NAMES)
 def command(
     files: Sequence[Path],
     size: tuple[int, ...] | None,
     bandwidth: int | None,
+    sweep: SweepRange | None,
     transpose: bool,
     kernels: tuple[str, ...],
     dtype: str | None,
@@ -48,11 +51,17 @@ def command(
     """
     choices = Choices(kernels, dtype, transpose)
     if files:
-        if size or bandwidth:
-            raise click.UsageError("--size and --bandwidth shape the band, so they cannot go with a FILE.")
+        if size or bandwidth or sweep:
+            raise click.UsageError(
+                "--size, --bandwidth and --sweep shape the band, so they cannot go with a FILE."
+            )
         return run_problems(
             {str(path): functools.partial(file_problem, path, choices) for path in files}, **options
         )
+
+    if sweep:
+        width = bandwidth or Band.bandwidth
+        return run_sweep(sweep, lambda n, device: band_problem(Band(n, n, width), choices, device), **options)
 
     rows, columns = (size[0], size[-1]) if size else (Band.rows, Band.columns)
     band = Band(rows, columns, bandwidth or Band.bandwidth) if size or bandwidth else None

@@ -11,7 +11,8 @@ from hybrid.device import Device
 from hybrid.harness.builtin import BuiltinGold, BuiltinPort, product_reference
 from hybrid.harness.protocol import Arguments, Blank, Gold, Ready, Reference, StageNames, Work
 from hybrid.operands import DTYPES, HostArray, host_array, promoted_dtype
-from hybrid.report.record import Description
+from hybrid.report.maps import map_of_csr
+from hybrid.report.record import Description, Map
 from hybrid.spmv import gold, ports
 from hybrid.spmv.csr import Csr, check_structure, check_vector, compressed, safe_tocsr
 from hybrid.spmv.planning import check_kernel
@@ -46,6 +47,10 @@ class _SparseGold(BuiltinGold):
             "nonzeros": self.count_entries(operands),
         }
         return {**sizes, **vectors, "dtype": result.dtype.name}
+
+    def pattern(self, arguments: Arguments) -> Map | None:
+        matrix = self.matrix(self.operands(arguments))
+        return map_of_csr("matrix", matrix.shape, matrix.indptr, matrix.indices) if matrix.entries else None
 
     def work(self, arguments: Arguments) -> Work:
         operands, result = self.operands(arguments), arguments[self.output]
