@@ -88,9 +88,7 @@ def host_to_host(matrix: Any, x: np.ndarray) -> None:
     calls = (lambda: (theirs @ cupy.asarray(x)).get(out=y_of_cupy), lambda: ours.matvec(x, out=y))
     check(matrix, x, *calls)
     cupy_time, own = take_turns(on_host, *calls)
-    print(
-        f"band, host vector to host vector: CuPy {cupy_time:.1f} µs  ours {own:.1f} µs  {cupy_time / own:.2f}x"
-    )
+    print(f"band, host to host: CuPy {cupy_time:.1f} µs  ours {own:.1f} µs  {cupy_time / own:.2f}x")
 
 
 def against_cupy(path: Path) -> None:

@@ -19,6 +19,8 @@ def compile_binary(source: Source, architecture: str) -> tuple[Path, dict[str, s
         options = [f"--offload-arch={architecture}", f"-ffp-contract={'fast' if source.fused else 'off'}"]
     else:
         options = [f"-arch={architecture}", f"--fmad={str(source.fused).lower()}", "-lineinfo"]
+        # Without this, NVRTC 13.0 takes a generic lambda inside a kernel for host code.
+        options.append("-default-device")
     options.append("-std=c++17")
 
     def build(folder: Path) -> None:

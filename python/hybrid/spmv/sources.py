@@ -17,7 +17,14 @@ KERNELS = {
     "sliced_arrange": ("profile_rows", "count_pieces", "list_pieces", "count_uses", "label_columns"),
     "sliced_encode": ("survey_slices", "write_slices", "share_diagonals"),
     "sliced_decode": ("measure_rows", "read_entries", "replace_values"),
-    "sliced_multiply": ("begin", "multiply", "multiply_hot", "multiply_several", "add_partials"),
+    "sliced_multiply": (
+        "begin",
+        "multiply<true>",
+        "multiply<false>",
+        "multiply_hot",
+        "multiply_several",
+        "add_partials",
+    ),
 }
 
 

@@ -76,15 +76,17 @@ extern "C" __global__ void survey_slices(Layout layout, Matrix matrix, long long
     previous = label;
   }
   lowest = warp_min(lowest);
-  run = common_run(run);
+  // The kernel for hot columns reads one encoding only, which keeps it within its 64 registers.
+  const bool is_plain = layout.hot_count > 0;
+  run = is_plain ? 1 : common_run(run);
   const int longest = warp_max(piece.length);
-  const bool is_near = warp_max(highest) - lowest < 0xffff;
+  const bool is_near = !is_plain && warp_max(highest) - lowest < 0xffff;
   const int line_count = is_near ? (longest / run + 1) / 2 : longest / run;
 
   // Diagonals win if they need no more steps, or no more bytes.
   const long long step_bytes = kWarp * sizeof(Scalar),
                   listed_bytes = longest * step_bytes + line_count * 128LL;
-  const int most = max(1LL * longest, listed_bytes / (step_bytes + 8));
+  const int most = is_plain ? -1 : max(1LL * longest, listed_bytes / (step_bytes + 8));
   const int merged =
       merge_diagonals(matrix, piece, diagonal_origin(number, lane), most, [](int, int, int) {});
   if (lane != 0) return;

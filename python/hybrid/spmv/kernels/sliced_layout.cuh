@@ -121,7 +121,7 @@ struct DiagonalLabels {
 
   __device__ Code fetch(int step) const { return __ldg(reinterpret_cast<const uint2*>(list + step)); }
   __device__ int decode(Code diagonal, int) const {
-    return diagonal.y & lane_bit ? origin + diagonal.x : kNoLabel;
+    return diagonal.y & lane_bit ? int(origin + diagonal.x) : kNoLabel;
   }
 };
 
@@ -132,7 +132,7 @@ struct ListedLabels {
   int lowest;
 
   __device__ Code fetch(int step) const { return load_once(words + step * kWarp); }
-  __device__ int decode(Code word, int) const { return word == Word(-1) ? kNoLabel : lowest + word; }
+  __device__ int decode(Code word, int) const { return word == Word(-1) ? kNoLabel : lowest + int(word); }
 };
 
 template <typename Word>
@@ -146,9 +146,14 @@ struct RunLabels {
   __device__ int run_number(int step) const { return 1ULL * unsigned(step) * reciprocal >> 32; }
   __device__ Code fetch(int step) const { return __ldg(words + run_number(step) * kWarp); }
   __device__ int decode(Code word, int step) const {
-    return word == Word(-1) ? kNoLabel : lowest + word + step - run_number(step) * run;
+    return word == Word(-1) ? kNoLabel : lowest + int(word) + step - run_number(step) * run;
   }
 };
+
+__device__ inline DiagonalLabels diagonal_labels(const Layout& layout, const Slice& slice, long long number,
+                                                 int lane) {
+  return {layout.diagonals + slice.first_index, diagonal_origin(number, lane), 1u << lane};
+}
 
 template <typename Word, typename Use>
 __device__ auto with_words(const Layout& layout, const Slice& slice, int lane, Use use) {
@@ -160,10 +165,7 @@ __device__ auto with_words(const Layout& layout, const Slice& slice, int lane, U
 // Calls `use` with the labels of one lane of the slice numbered `number`.
 template <typename Use>
 __device__ auto with_labels(const Layout& layout, const Slice& slice, long long number, int lane, Use use) {
-  if (slice.encoding == kDiagonals) {
-    return use(
-        DiagonalLabels{layout.diagonals + slice.first_index, diagonal_origin(number, lane), 1u << lane});
-  }
+  if (slice.encoding == kDiagonals) return use(diagonal_labels(layout, slice, number, lane));
   if (slice.encoding == kNear) return with_words<unsigned short>(layout, slice, lane, use);
   return with_words<unsigned>(layout, slice, lane, use);
 }

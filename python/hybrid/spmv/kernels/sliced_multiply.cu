@@ -63,20 +63,17 @@ __device__ __forceinline__ void add_batch(Sum& sum, const Scalar* values, Labels
 }
 
 // The sum of one lane's piece. `gather` gives x at a label.
-template <int kBatch, typename Gather>
-__device__ __forceinline__ auto sum_piece(const Layout& layout, const Slice& slice, long long number,
-                                          int lane, Gather gather) {
+template <int kBatch, typename Labels, typename Gather>
+__device__ __forceinline__ auto sum_piece(const Layout& layout, const Slice& slice, int lane, Labels labels,
+                                          Gather gather) {
   const Scalar* values = layout.lane_values(slice, lane);
   const int steps = slice.steps;
-  return with_labels(layout, slice, number, lane, [=](auto labels) {
-    decltype(gather(0)) sum{};
-    int step = 0;
+  decltype(gather(0)) sum{};
+  int step = 0;
 #pragma unroll 1
-    for (; step + kBatch <= steps; step += kBatch)
-      add_batch<kBatch>(sum, values, labels, gather, step, kBatch);
-    if (step < steps) add_batch<kBatch>(sum, values, labels, gather, step, steps - step);
-    return sum;
-  });
+  for (; step + kBatch <= steps; step += kBatch) add_batch<kBatch>(sum, values, labels, gather, step, kBatch);
+  if (step < steps) add_batch<kBatch>(sum, values, labels, gather, step, steps - step);
+  return sum;
 }
 
 __device__ inline Slice load_slice(const Layout& layout, long long number) {
@@ -104,24 +101,32 @@ extern "C" __global__ void begin(Layout layout, const Scalar* __restrict__ x, Sc
 }
 
 // Requires: no hot columns. Launch: a warp for each slice.
-extern "C" __global__ void __launch_bounds__(BLOCK, MIN_BLOCKS)
+// A matrix that is all diagonals has its own build, which needs fewer registers.
+template <bool kAllDiagonals>
+__global__ void __launch_bounds__(BLOCK, MIN_BLOCKS)
     multiply(Layout layout, const Scalar* __restrict__ x, Scalar* __restrict__ y,
              Scalar* __restrict__ partials) {
   const long long number = thread_number() / kWarp;
   if (number >= layout.slice_count) return;
   const int lane = threadIdx.x % kWarp;
   const unsigned destination = layout.destination(number, lane);
-  const Scalar sum = sum_piece<BATCH>(layout, load_slice(layout, number), number, lane, [=](int label) {
+  const Slice slice = load_slice(layout, number);
+  const auto sum_with = [&](auto labels) {
+    return sum_piece<BATCH>(layout, slice, lane, labels, [=](int label) {
 #if GATHER_HINT == 1
-    return __ldcg(x + label);
+      return __ldcg(x + label);
 #else
-        return x[label];
+      return x[label];
 #endif
-  });
+    });
+  };
+  const Scalar sum = kAllDiagonals ? sum_with(diagonal_labels(layout, slice, number, lane))
+                                   : with_labels(layout, slice, number, lane, sum_with);
   store(sum, destination, layout.rows, y, partials);
 }
 
 // Keeps the hot elements of x in shared memory, where a scattered read costs far less than in L2.
+// Requires: every slice is kFar, with runs of 1.
 // Launch: one block of 1024 threads for each multiprocessor, with room for hot_count scalars.
 extern "C" __global__ void __launch_bounds__(1024, 1)
     multiply_hot(Layout layout, const Scalar* __restrict__ x, const Scalar* __restrict__ hot_x,
@@ -161,7 +166,9 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
     if (number >= layout.slice_count) continue;
 #endif
     const unsigned destination = layout.destination(number, lane);
-    const Scalar sum = sum_piece<HOT_BATCH>(layout, load_slice(layout, number), number, lane, gather);
+    const Slice slice = load_slice(layout, number);
+    const ListedLabels<unsigned> labels = {layout.lane_words<unsigned>(slice, lane), slice.lowest_label};
+    const Scalar sum = sum_piece<HOT_BATCH>(layout, slice, lane, labels, gather);
     store(sum, destination, layout.rows, y, partials);
   }
 }
@@ -172,12 +179,16 @@ extern "C" __global__ void multiply_several(Layout layout, Vectors x, Vectors y,
   if (number >= layout.slice_count) return;
   const int lane = threadIdx.x % kWarp, first = blockIdx.y * kBundle;
   const int count = min(x.count - first, 1LL * kBundle);
-  const Bundle sums = sum_piece<4>(layout, load_slice(layout, number), number, lane, [=](int label) {
+  const auto gather = [=](int label) {
     const int column = layout.column(label);
     Bundle row;
 #pragma unroll
     for (int k = 0; k < kBundle; ++k) row.of[k] = k < count ? x(column, first + k) : Scalar(0);
     return row;
+  };
+  const Slice slice = load_slice(layout, number);
+  const Bundle sums = with_labels(layout, slice, number, lane, [&](auto labels) {
+    return sum_piece<4>(layout, slice, lane, labels, gather);
   });
   const unsigned destination = layout.destination(number, lane);
   if (destination == kNoDestination) return;

@@ -51,7 +51,14 @@ class SlicedPlan(Plan):
                     blocks, _HOT_BLOCK, layout, x, hot_x, y, self._partials, shared=hot_x.nbytes
                 )
             else:
-                launch(kernels["multiply"], self._threads, layout, x, y, self._partials)
+                launch(
+                    kernels["multiply<false>" if self._layout.lines.size else "multiply<true>"],
+                    self._threads,
+                    layout,
+                    x,
+                    y,
+                    self._partials,
+                )
             if self._long_row_threads:
                 launch(
                     kernels["add_partials"], self._long_row_threads, layout, self._partials_struct, y, 1, 0
