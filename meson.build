@@ -17,4 +17,12 @@ python = import('python').find_installation(pure: false)
 
 subdir('fortran')
 
+python.extension_module(
+  'calls',
+  'python/hybrid/port/fortran/calls.c',
+  c_args: numpy_includes,
+  install: true,
+  subdir: 'hybrid/_native',
+)
+
 install_subdir('python/hybrid', install_dir: python.get_install_dir(), exclude_directories: ['__pycache__'])

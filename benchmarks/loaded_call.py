@@ -56,13 +56,21 @@ def compare_calls(source: Path) -> None:
     sys.path.insert(0, str(source.parent))
     modules = importlib.import_module("plain"), fortran.load(source)
     fields = [np.zeros((4, 3), order="F") for _ in range(7)]
-    cases = {"axpy": (2.0, np.zeros(4), np.zeros(4)), "relax": (0.2, fields[0]), "physics": (*[1.0] * 4, *fields)}
+    cases = {
+        "axpy": (2.0, np.zeros(4), np.zeros(4)),
+        "relax": (0.2, fields[0]),
+        "physics": (*[1.0] * 4, *fields),
+    }
 
     print(f"{'routine':10}{'arguments':>10}{'f2py, us':>10}{'load, us':>10}{'extra, us':>11}")
     for name, values in cases.items():
         routines = [getattr(module, name) for module in modules]
-        timers = [timeit.Timer("call(*values)", globals={"call": call, "values": values}) for call in routines]
-        plain, loaded = np.min([[timer.timeit(CALLS) for timer in timers] for _ in range(ROUNDS)], 0) / CALLS * 1e6
+        timers = [
+            timeit.Timer("call(*values)", globals={"call": call, "values": values}) for call in routines
+        ]
+        plain, loaded = (
+            np.min([[timer.timeit(CALLS) for timer in timers] for _ in range(ROUNDS)], 0) / CALLS * 1e6
+        )
         count = len(routines[1]._signature.arguments)
         print(f"{name:10}{count:10}{plain:10.2f}{loaded:10.2f}{loaded - plain:11.2f}")
 
@@ -73,7 +81,12 @@ def time_builds(source: Path) -> None:
 
     def load_for_a_check() -> None:
         gold = fortran.load(source)._build
-        for build in (gold.truth("relax"), gold.variant("bounds"), gold.variant("coverage"), gold.variant("tuned")):
+        for build in (
+            gold.truth("relax"),
+            gold.variant("bounds"),
+            gold.variant("coverage"),
+            gold.variant("tuned"),
+        ):
             build.entry("relax")
 
     for name, work in (("load", load), ("the four other builds of a check", load_for_a_check)):

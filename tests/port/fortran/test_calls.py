@@ -209,3 +209,45 @@ def test_calls_from_threads_take_turns(library):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: library.tally(counts, 1), range(2000)))
     assert counts[0] == library.calls == 2000
+
+
+def test_a_private_routine_is_reached_through_its_generic_name(library):
+    assert library.twice_scalar(2) == 4
+    assert_array_equal(library.twice_vector([1, 2]), [2, 4])
+    with pytest.raises(InputError, match=r"generic name\. Choose twice_scalar or twice_vector"):
+        library.twice(2)
+
+
+def test_a_call_like_an_earlier_one_is_still_checked(library):
+    counts = np.zeros(300, np.int32)
+    for which in (1, 2, 3, 256, 257, np.int64(257)):
+        library.tally(counts, which)
+    assert counts[[0, 1, 2, 255, 256]].tolist() == [1, 1, 1, 1, 2]
+    counts.flags.writeable = False
+    with pytest.raises(TypeError, match="read-only"):
+        library.tally(counts, 1)
+
+    x, y, n = np.ones(3), np.zeros(3), np.array(2, np.int32)
+    library.axpy(1.0, x, y, n)
+    library.axpy(10.0, x, y, n)
+    assert_array_equal(y, [11, 11, 0])
+    n[()] = 4
+    with pytest.raises(ValueError, match="x has shape"):
+        library.axpy(1.0, x, y, n)
+
+    assert [library.greet(name)[0] for name in ("ab", "cd")] == ["hello ab", "hello cd"]
+    assert [library.flip(np.array([False]), invert) for invert in (True, False)] == [True, False]
+
+
+def test_a_copy_of_an_overlapping_input_does_not_undo_an_update(library):
+    y = np.array([1.0, 2.0])
+    library.axpy(10.0, y[::-1], y)
+    assert_array_equal(y, [21, 12])
+
+
+def test_an_output_whose_size_python_cannot_see_is_passed_in(library):
+    a, b = np.zeros((1, 2)), np.zeros(2)
+    library.by_components(a, b)
+    assert (a.tolist(), b.tolist()) == ([[1, 1]], [2, 2])
+    with pytest.raises(ValueError, match=r"needs \(any, 2\)"):
+        library.by_components(np.zeros((1, 3)), b)

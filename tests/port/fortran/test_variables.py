@@ -73,3 +73,8 @@ def test_a_name_in_two_modules_needs_its_module(write):
     for name in ("f", "g"):
         with pytest.raises(InputError, match=f"Write earth.{name} or moon.{name}"):
             getattr(library, name)
+
+
+def test_blank_common(library):
+    library.zeta, library.mid, library.alpha = 1, [0, 2], 3
+    assert library.blanks() == 321

@@ -60,7 +60,9 @@ def test_the_truth_of_fp32_is_fp64(library, build):
     [
         ("library_root", "it calls cbrt in a library"),
         ("floored", "tiniest lays reals over another type"),
-        ("next", "it has no FP32 or FP64 values"),
+        ("next", "its reals are neither FP32 nor FP64"),
+        ("converts", "it passes a value converted to kind 8 with no interface"),
+        ("reads_table", "reads_table reads a binary file"),
     ],
 )
 def test_a_truth_that_would_be_wrong_is_refused(build, routine, reason):
@@ -117,3 +119,11 @@ def test_a_missing_port_compiler_is_named(build, monkeypatch):
     monkeypatch.setenv("FC", "no-such-compiler")
     with pytest.raises(UnavailableError, match="FC names no-such-compiler"):
         build.variant("port")
+
+
+def test_the_gold_and_its_truth_take_the_default_kinds_from_fflags(write, monkeypatch):
+    monkeypatch.setenv("FFLAGS", "-Ofast -r8")
+    build = Build(find_sources([write("third.f90", "function third(x)\nthird = (x + 1e-30 - x) / 3\nend\n")]))
+    assert "-Ofast" not in build.recipe.flags
+    assert Library(build).third(0.0) == 1e-30 / 3
+    assert Library(build.truth("third")).third(1.0) == pytest.approx(1e-30 / 3, rel=1e-3, abs=0)

@@ -40,29 +40,21 @@ class Build:
         """Another build of the same sources. It starts in their initial state."""
         return Build(self.sources, variant)
 
-    def truth(self, routine: str) -> "Build":
+    def truth(self, routine: str, *others: str) -> "Build":
         """A build in which the routine's widest real kind is wider still. Its catalog has the wider types.
 
+        `others` are routines that will be called too, such as a set-up routine.
         Raises `UnavailableError`, with the reason, where that would not be the same computation.
         """
         signature = self.catalog.routine(routine)
-        wider = truth_recipe(signature.real_kind or 0)
-        in_libraries = signature.foreign_calls - set((self._folder / MISSING).read_text().split())
-        if not wider:
-            reason = "it has no FP32 or FP64 values"
-        elif in_libraries:
-            reason = f"it calls {', '.join(sorted(in_libraries))} in a library, whose precision is fixed"
-        elif signature.unpromotable:
-            reason = signature.unpromotable
-        else:
-            try:
-                truth = Build(self.sources, wider)
-                truth.entry(routine)
-                return truth
-            except CompileError as error:
-                lines = str(error).splitlines()
-                cause = next((line for line in lines if "rror" in line or "undefined" in line), lines[0])
-                reason = f"the source does not compile with {wider.flags[-1]} ({cause.strip()})"
+        try:
+            return self._promoted(signature.real_kind or 0, [routine, *others])
+        except UnavailableError as error:
+            reason = str(error)
+        except CompileError as error:
+            lines = str(error).splitlines()
+            cause = next((line for line in lines if "rror" in line or "undefined" in line), lines[0])
+            reason = f"the source does not compile with wider reals ({cause.strip()})"
         raise UnavailableError(f"{signature.name} cannot be built in higher precision, because {reason}.")
 
     def call(self, routine: str, buffers: Mapping[str, Array]) -> None:
@@ -109,6 +101,23 @@ class Build:
         """For a coverage build: the lines that no call has run, in the procedures that were entered."""
         return self._coverage.unreached_lines()
 
+    def _promoted(self, kind: int, routines: list[str]) -> "Build":
+        if not (wider := truth_recipe(kind)):
+            raise UnavailableError("its reals are neither FP32 nor FP64")
+        missing = set((self._folder / MISSING).read_text().split())
+        for signature in map(self.catalog.routine, routines):
+            if names := sorted(signature.foreign_calls - missing):
+                raise UnavailableError(f"it calls {', '.join(names)} in a library, whose precision is fixed")
+            if signature.unpromotable:
+                raise UnavailableError(signature.unpromotable)
+        truth = Build(self.sources, wider)
+        for routine in routines:
+            # The compiler promotes declarations and literals, but not the result of REAL(x, 8).
+            if kind in truth.catalog.routine(routine).converted_kinds:
+                raise UnavailableError(f"it passes a value converted to kind {kind} with no interface")
+            truth.entry(routine)
+        return truth
+
     def _compile_entry(self, signature: Signature) -> Entry:
         if signature.unsupported:
             raise InputError(signature.unsupported)
@@ -117,7 +126,7 @@ class Build:
 
         def entry(buffers: tuple[Array | None, ...]) -> None:
             if failure := call(address, buffers):
-                raise GoldError(f"{signature.name} {failure.decode(errors='replace').strip()}")
+                raise GoldError(f"{signature.name} {failure.strip()}")
 
         return entry
 
@@ -144,7 +153,7 @@ class Build:
         if failure := self._image.call(
             self._variable_entries[variable.owner, variable.name], (buffer, request)
         ):
-            raise GoldError(f"The copy of {variable.name} {failure.decode(errors='replace')}")
+            raise GoldError(f"The copy of {variable.name} {failure}")
         return tuple(request[1:].tolist())
 
     @cached_property

@@ -1,16 +1,18 @@
 """What a routine and all that it calls do with precision."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from hybrid.port.fortran.dump import Scope, Symbol
+from hybrid.port.fortran.dump import Scope, Symbol, Tree, parse_tree
 
 _PROCEDURE = re.compile(r"CALL ([\w.$]+)|(?<![\w:.$])([a-z][\w$]*)\[")
 _REFERENCE = re.compile(r":([a-z][\w$]*)")
 _LITERAL = re.compile(r"(?<![\w.])\d\.\d+(?:e-?\d+)?")
+_UNFORMATTED = re.compile(r"(?m)^(?:\d+ +)?READ UNIT=(?!.*(?:FMT|NML)=)")
 _REINTERPRETS = re.compile(r"\b_*transfer\d*\[")
 
 
@@ -22,6 +24,7 @@ class _Body:
     foreign: set[str] = field(default_factory=set)
     single_precision: list[str] = field(default_factory=list)
     real_kinds: set[int] = field(default_factory=set)
+    converted_kinds: set[int] = field(default_factory=set)
     unpromotable: str | None = None
 
 
@@ -48,6 +51,7 @@ class CallGraph:
         return {
             "single_precision": tuple(dict.fromkeys(item for b in bodies for item in b.single_precision)),
             "foreign_calls": frozenset().union(*(body.foreign for body in bodies)),
+            "converted_kinds": frozenset().union(*(body.converted_kinds for body in bodies)),
             "unpromotable": next((body.unpromotable for body in bodies if body.unpromotable), None),
             "real_kind": max(kinds or {kind for body in bodies for kind in body.real_kinds}, default=None),
         }
@@ -73,6 +77,14 @@ class CallGraph:
                 body.unpromotable = f"{scope.name} lays reals over another type with EQUIVALENCE"
         if body.real_kinds and _REINTERPRETS.search(code):
             body.unpromotable = f"{scope.name} reinterprets bits with TRANSFER"
+        if body.real_kinds and _UNFORMATTED.search(code):
+            body.unpromotable = f"{scope.name} reads a binary file"
+
+        unchecked = {name for name in called if (found := scope.find(name)) and _has_no_interface(found[1])}
+        for line in scope.code:
+            if any(name in line for name in unchecked):
+                kinds = map(_stated_kind, _arguments(parse_tree(line), unchecked))
+                body.converted_kinds.update(filter(None, kinds))
         return body
 
     def _add_call(self, body: _Body, symbol: Symbol) -> None:
@@ -85,6 +97,34 @@ class CallGraph:
             body.callees += scopes
         elif "PROCEDURE" in attributes and not symbol.name.startswith(("_", "omp_", "acc_", "ieee_", "c_")):
             body.foreign.add(symbol.name)
+
+
+def _has_no_interface(symbol: Symbol) -> bool:
+    is_intrinsic = symbol.attributes & {"INTRINSIC", "INTRINSIC-PROC"}
+    return "PROCEDURE" in symbol.attributes and not is_intrinsic and "Formal arglist" not in symbol.fields
+
+
+def _arguments(trees: list[Tree], procedures: set[str]) -> Iterator[Tree]:
+    """The actual arguments in each call of one of `procedures`."""
+    match trees:
+        case [*_, "CALL", str(name), ["", *arguments]] | [str(name), ["", ["", *arguments]]] if (
+            name in procedures
+        ):
+            yield from arguments
+    for tree in trees:
+        if isinstance(tree, list):
+            yield from _arguments(tree, procedures)
+
+
+def _stated_kind(tree: Tree) -> int | None:
+    """The kind of an expression that takes it from a constant, or from REAL or CMPLX."""
+    if isinstance(tree, str):
+        digits = re.match(r"-?\d\.(\d+)", tree)
+        return {8: 4, 16: 8}.get(len(digits[1])) if digits else None
+    if tree[0] == "":
+        return next(filter(None, map(_stated_kind, tree[1:])), None)
+    conversion = re.match(r"__(?:real|cmplx\d)_(\d+)_", str(tree[0]))
+    return int(conversion[1]) if conversion else None
 
 
 def _real_kind(symbol: Symbol) -> int | None:

@@ -63,8 +63,7 @@ def find_routines(
                 continue
             module = host.name.partition(".")[0] if host else None
             for symbol in _entries(scope):
-                is_private = module is not None and symbol.name not in exports.get(module, ())
-                signature = _signature(symbol, scope, variables, is_private)
+                signature = _signature(symbol, scope, variables, exports.get(module or "", set()))
                 routine = Signature(module=module, file=file, **signature, **graph.facts(scope, signature))
                 routines[routine.qualified_name] = routine
     return routines
@@ -87,7 +86,7 @@ def _is_users_own(symbol: Symbol) -> bool:
 
 
 def _signature(
-    symbol: Symbol, scope: Scope, variables: Mapping[str, Variable], is_private: bool
+    symbol: Symbol, scope: Scope, variables: Mapping[str, Variable], public: set[str]
 ) -> dict[str, Any]:
     names = symbol.fields.get("Formal arglist", "").replace("[Alt Return]", "*").split()
     outer_sizes = _outer_sizes(scope, names, variables)
@@ -100,8 +99,14 @@ def _signature(
     buffers = [*arguments, result] if result else arguments
 
     problems = [f"{argument.name} {argument.unsupported}" for argument in buffers if argument.unsupported]
+    is_private = bool(scope.parent) and symbol.name not in public
+    generics = tuple(
+        name
+        for name, other in (scope.parent.symbols.items() if scope.parent else ())
+        if name in public and symbol.name in other.fields.get("Generic interfaces", "").split()
+    )
     unsupported = None
-    if is_private and scope.parent:
+    if scope.parent and is_private and not generics:
         unsupported = (
             f"Cannot call {symbol.name}: it is private to the module {scope.parent.name}. "
             "Make it public, or choose a public routine that calls it."
@@ -115,6 +120,8 @@ def _signature(
         "arguments": arguments,
         "result": result,
         "unsupported": unsupported,
+        "generics": generics,
+        "is_private": is_private,
         "binding": (symbol.binding or "") if "BIND(C)" in symbol.attributes else None,
         "hides_sizes": any(_hides_size(other, scope) for other in scope.symbols.values()),
         "outer_sizes": {name: key for name, key in outer_sizes.items() if name in used},

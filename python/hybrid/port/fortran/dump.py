@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hybrid.port.fortran.expression import FUNCTIONS, Constant, Expression, Name, Operation, Size
+from hybrid.port.fortran.signature import BLANK_COMMON
 
 Tree = str | list["Tree"]
 
@@ -16,6 +17,7 @@ _STRING = re.compile(r"'[^'\n]*'")
 # A bracket that touches a name holds its subscripts or arguments.
 _TOKEN = re.compile(r"[^\s()\[\]]*[(\[]|[)\]]|[^\s()\[\]]+")
 _MAX_NESTING = 100
+_MAX_RANK = 15
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Symbol:
 
     def tree(self, name: str) -> list[Tree]:
         """The items of a field that is in brackets."""
-        items = _parse(self.fields.get(name, ""))
+        items = parse_tree(self.fields.get(name, ""))
         return items[0][1:] if items and isinstance(items[0], list) else []
 
 
@@ -83,7 +85,7 @@ def parse_scopes(dump: str) -> list[Scope]:
             scopes[-1].code.append(_STRING.sub("''", text))
         elif text.startswith("procedure name = "):
             scopes[-1].name = text.removeprefix("procedure name = ")
-        elif found := re.fullmatch(r"common: /(.*?)/ (.*)", text):
+        elif found := re.fullmatch(r"common: /([a-z].*?)/ (.*)", text):
             scopes[-1].commons[found[1]] = found[2].split(", ")
         elif text.startswith("Equivalence:"):
             scopes[-1].equivalences.append(text)
@@ -97,10 +99,29 @@ def parse_scopes(dump: str) -> list[Scope]:
     return scopes
 
 
-def _parse(text: str) -> list[Tree]:
+def add_blank_commons(scopes: list[Scope], tree_dump: str) -> None:
+    """The symbol tables leave out the order of blank COMMON. `-fdump-tree-original` has it."""
+    members: dict[str, list[str]] = {}
+    names: list[str] = []
+    for line in tree_dump.split("\n"):
+        if found := re.match(r"\w\S*(?: \S+)*? ([\w.]+) \(", line):
+            names = members.setdefault(found[1], [])
+        elif found := re.search(r"value-expr: __BLNK__\.([\w$]+)", line):
+            names.append(found[1])
+    for scope in scopes:
+        names = members.get(scope.name, [])
+        # EQUIVALENCE adds names that take no room of their own.
+        if names and not set(names) & set(re.findall(r":([\w$]+)", " ".join(scope.equivalences))):
+            scope.commons[BLANK_COMMON] = names
+
+
+def parse_tree(text: str) -> list[Tree]:
     """Nest by brackets. A list starts with the name that touches its bracket, which may be empty."""
     stack: list[list[Tree]] = [[]]
-    for token in _TOKEN.findall(_STRING.sub("''", text)):
+    for token in _TOKEN.findall(_STRING.sub("''", text).replace(" % ", "%")):
+        # A component takes the place of the array element that it belongs to.
+        if token[0] == "%" and len(stack[-1]) > 1:
+            stack[-1].pop()
         if token[-1] in "([":
             if len(stack) > _MAX_NESTING:
                 return []
@@ -108,8 +129,6 @@ def _parse(text: str) -> list[Tree]:
             stack[-2].append(stack[-1])
         elif token in ")]":
             del stack[max(len(stack) - 1, 1) :]
-        elif len(stack[-1]) > 1 and "%" in (token, stack[-1][-1]):
-            stack[-1][-2:] = ["?", "%"] if token == "%" else ["?"]
         else:
             stack[-1].append(token)
     return stack[0]
@@ -119,7 +138,9 @@ def bounds(symbol: Symbol) -> list[tuple[Tree, Tree]]:
     """The lower and upper bound of each dimension."""
     items = symbol.tree("Array spec")
     rank = int(str(items[0])) if items and str(items[0]).isdigit() else 0
-    return list(zip(items[3::2], items[4::2], strict=False))[:rank]
+    if len(items) != 3 + 2 * rank:
+        return [("?", "?")] * min(rank, _MAX_RANK)
+    return list(zip(items[3::2], items[4::2], strict=True))
 
 
 def expression(tree: Tree, scope: Scope) -> Expression | None:

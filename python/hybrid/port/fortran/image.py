@@ -1,15 +1,18 @@
 """A private copy of a compiled library in this process."""
 
 import ctypes
+import functools
 import os
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hybrid._native.calls import run
 from hybrid.errors import UnavailableError
 from hybrid.port.fortran.linker import SONAME
 
+_STACK = "OMP_STACKSIZE"
 _LIBM = ctypes.CDLL("libm.so.6")
 
 
@@ -19,21 +22,22 @@ class Image:
     def __init__(self, library: Path) -> None:
         self._soname = f"hybrid-{secrets.token_hex(16)}"
         self.library = self._open(library, os.RTLD_LOCAL)
-        self.call: Callable[[int, tuple[Any, ...]], bytes | None] = ctypes.PYFUNCTYPE(
-            ctypes.c_char_p, ctypes.c_void_p, ctypes.py_object
-        )(("hybrid_call", self.library))
+        self.call: Callable[[int, tuple[Any, ...]], str | None] = functools.partial(
+            run, _address(self.library, "hybrid_run")
+        )
         """Call an entry on a tuple of arrays. It returns why the Fortran failed, or None."""
 
     def attach(self, shim: Path) -> Callable[[str], int]:
         """Load a shim against this copy, and return a way to look up the addresses of its entries."""
         # Deep binding finds the user's `step` or `index` before the C library's.
-        loaded = self._open(shim, os.RTLD_DEEPBIND)
-        return lambda name: ctypes.cast(loaded[name], ctypes.c_void_p).value or 0
+        return functools.partial(_address, self._open(shim, os.RTLD_DEEPBIND))
 
     def _open(self, path: Path, mode: int) -> ctypes.CDLL:
         # A library that was linked with fast-math would switch off subnormal numbers for all of Python.
         environment = ctypes.create_string_buffer(256)
         _LIBM.fegetenv(environment)
+        # OpenMP reads this as it loads. It moves local arrays to the stacks of its threads.
+        os.putenv(_STACK, os.environ.get(_STACK, "512M"))
         try:
             with os.fdopen(os.memfd_create("hybrid"), "wb") as copy:
                 copy.write(path.read_bytes().replace(SONAME.encode(), self._soname.encode()))
@@ -46,6 +50,12 @@ class Image:
             ) from None
         finally:
             _LIBM.fesetenv(environment)
+            if _STACK not in os.environ:
+                os.unsetenv(_STACK)
+
+
+def _address(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
 
 def _unique_path(descriptor: int) -> str:

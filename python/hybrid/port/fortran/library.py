@@ -8,7 +8,7 @@ import numpy as np
 from hybrid.errors import InputError
 from hybrid.port.fortran.build import Build
 from hybrid.port.fortran.routine import Routine
-from hybrid.port.fortran.signature import matches
+from hybrid.port.fortran.signature import BLANK_COMMON, matches
 from hybrid.port.fortran.sources import StrPath, find_sources
 
 
@@ -56,7 +56,7 @@ class Library:
         vars(self).update(_build=build, _prefix=prefix)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith("_") and name != BLANK_COMMON:
             raise AttributeError(name)
         catalog, key = self._build.catalog, self._prefix + name.lower()
         if not matches(key, catalog.routines):

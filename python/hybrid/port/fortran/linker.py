@@ -34,6 +34,7 @@ def build_library(sources: Sources, catalog: Catalog, recipe: Recipe) -> Path:
                 file.append("-fcheck=no-bounds")
             done = run([*recipe.command, *sources.flags, "-c", "-o", objects[-1], *file], folder)
             require_success(done, f"{source.path} does not compile")
+        sources.require_unchanged()
         _link(recipe, objects, folder, f"{sources} does not link")
         for name in objects:
             (folder / name).unlink()
@@ -79,10 +80,15 @@ def _link(recipe: Recipe, objects: list[str], folder: Path, problem: str) -> Non
         return run([*recipe.command, "-shared", f"-Wl,{','.join(options)}", *inputs, "-o", LIBRARY], folder)
 
     done = link()
+    # Main programs are never run, so there may be several.
+    if set(re.findall(r"multiple definition of [`'](.+?)'", done.stderr)) == {"main"}:
+        options.append("--allow-multiple-definition")
+        done = link()
     missing = sorted(set(re.findall(r"undefined reference to [`']([\w$]+)'", done.stderr)))
     # A routine that the sources lack matters only if it is called. A module that they lack may hold data.
     if missing and not any("_MOD_" in name for name in missing):
-        _compile_c(_stand_ins(missing), "stand_ins", folder)
+        (folder / "stand_ins.c").write_text(_stand_ins(missing))
+        _compile_c(folder / "stand_ins.c", folder)
         done = link("stand_ins.o")
     advice = "Add the files that define what is missing, or name their library in LDFLAGS." if missing else ""
     require_success(done, problem, advice)
@@ -98,14 +104,12 @@ def _stand_ins(symbols: Sequence[str]) -> str:
 
 
 def _runtime_object() -> Path:
-    text = _RUNTIME.read_text(encoding="utf-8")
-    folder = cached_build(
-        "fortran-runtime", gfortran().key, lambda folder: _compile_c(text, "runtime", folder)
+    return (
+        cached_build("fortran-runtime", gfortran().key, lambda folder: _compile_c(_RUNTIME, folder))
+        / "runtime.o"
     )
-    return folder / "runtime.o"
 
 
-def _compile_c(text: str, name: str, folder: Path) -> None:
-    (folder / f"{name}.c").write_text(text, encoding="utf-8")
-    done = run([*gfortran().command, "-O1", "-fPIC", "-w", "-c", f"{name}.c"], folder)
+def _compile_c(source: Path, folder: Path) -> None:
+    done = run([*gfortran().command, "-O1", "-fPIC", "-w", "-c", source], folder)
     require_success(done, "gfortran cannot compile C", "Install the gcc that belongs to it.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hybrid.cache import cached_build
 from hybrid.port.fortran.declarations import find_routines, find_variables
-from hybrid.port.fortran.dump import parse_scopes
+from hybrid.port.fortran.dump import add_blank_commons, parse_scopes
 from hybrid.port.fortran.signature import Catalog
 from hybrid.port.fortran.sources import FIXED, FIXED_LONG, FREE, Source, Sources
 from hybrid.port.fortran.toolchain import gfortran, require_success, run
@@ -21,6 +21,7 @@ _FORM_FLAGS = {
     FIXED: ("-ffixed-form",),
     FIXED_LONG: ("-ffixed-form", "-ffixed-line-length-none"),
 }
+_TREE = "tree.txt"
 _CATALOG = "catalog.pickle"
 
 
@@ -46,6 +47,10 @@ def _write_catalog(sources: Sources, flags: Sequence[str], folder: Path) -> None
         form, dump = _dump(command, source, folder)
         forms.append(form)
         files[source.path] = parse_scopes(dump)
+        if (folder / _TREE).exists():
+            add_blank_commons(files[source.path], (folder / _TREE).read_text(encoding="latin-1"))
+            (folder / _TREE).unlink()
+    sources.require_unchanged()
     exports = {path.stem: _public_names(path) for path in folder.glob("*.mod")}
     variables = find_variables([scope for scopes in files.values() for scope in scopes], exports)
     catalog = Catalog(str(sources), find_routines(files, exports, variables), variables, tuple(forms))
@@ -58,7 +63,15 @@ def _dump(command: list[str], source: Source, folder: Path) -> tuple[str, str]:
     """The first of the file's possible forms that compiles, and its symbol tables."""
     failures: list[subprocess.CompletedProcess[str]] = []
     for form in source.forms:
-        done = run([*command, "-fdump-fortran-original", *source_arguments(source, form)], folder)
+        done = run(
+            [
+                *command,
+                "-fdump-fortran-original",
+                f"-fdump-tree-original={_TREE}",
+                *source_arguments(source, form),
+            ],
+            folder,
+        )
         if done.returncode == 0:
             return form, done.stdout
         done.stdout = ""
@@ -75,6 +88,7 @@ def _dump(command: list[str], source: Source, folder: Path) -> tuple[str, str]:
 
 
 def _public_names(module_file: Path) -> set[str]:
-    # The symbol tables do not show a module's default access. The last part of its .mod file does.
+    # The symbol tables do not show a module's default access, but its .mod file lists only what is public.
     text = gzip.decompress(module_file.read_bytes()).decode("latin-1")
-    return set(re.findall(r"'([^']+)'", text.rstrip().rpartition("\n\n")[2]))
+    generics = re.findall(r"\(\s*'([^']+)'\s+'[^']*'(?:\s+\d+)+\s*\)", text)
+    return {*generics, *re.findall(r"'([^']+)'", text.rstrip().rpartition("\n\n")[2])}

@@ -14,25 +14,9 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define WEAK __attribute__((weak))
+#include "runtime.h"
 
-// Python's stable ABI, declared here because users may not have its headers.
-typedef struct {
-  void *data, *owner;
-  ssize_t bytes, item_size;
-  int read_only, rank;
-  char* format;
-  ssize_t *shape, *strides, *suboffsets;
-  void* internal;
-} Buffer;
-enum { FORTRAN_ORDER = 0x58 };
-WEAK extern char _Py_NoneStruct;
-WEAK ssize_t PyTuple_Size(void* tuple);
-WEAK void* PyTuple_GetItem(void* tuple, ssize_t index);
-WEAK int PyObject_GetBuffer(void* object, Buffer* view, int flags);
-WEAK void PyBuffer_Release(Buffer* view);
-WEAK void* PyEval_SaveThread(void);
-WEAK void PyEval_RestoreThread(void* state);
+#define WEAK __attribute__((weak))
 
 // libgfortran's record of an I/O statement. Another compiler's library lacks the weak symbols.
 typedef struct {
@@ -47,10 +31,7 @@ enum { OUTCOME = 3, HAS_ERR = 1 << 2, HAS_IOSTAT = 1 << 5, HAS_IOMSG = 1 << 6 };
 WEAK void _gfortran_flush_i4(int32_t* unit);
 WEAK int omp_get_level(void);
 
-// The shim gets each argument's address, and its extents followed by the size of an element.
-enum { MAX_RANK = 15, MAX_NESTING = 8 };
-typedef int64_t Extents[MAX_RANK + 1];
-typedef void Entry(void** addresses, Extents* extents);
+enum { MAX_NESTING = 8 };
 
 // Fortran's saved variables are shared, so one call runs at a time, and this state needs no more care.
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -114,7 +95,8 @@ static void enter_new_stack(void) {
   fail("found no memory for its stack");
 }
 
-static void run(Entry* entry, void** addresses, Extents* extents) {
+const char* hybrid_run(Entry* entry, void** addresses, Extents* extents) {
+  failure[0] = '\0';
   pthread_mutex_lock(&one_at_a_time);
   pending_entry = entry;
   pending_addresses = addresses;
@@ -127,32 +109,6 @@ static void run(Entry* entry, void** addresses, Extents* extents) {
   is_caller = false;
   flush_output();
   pthread_mutex_unlock(&one_at_a_time);
-}
-
-// Calls `entry` on a tuple of arrays, with None for an absent one. Returns why it failed, or NULL.
-const char* hybrid_call(Entry* entry, void* arrays) {
-  const ssize_t count = PyTuple_Size(arrays);
-  Buffer views[count + 1];
-  void* addresses[count + 1];
-  Extents extents[count + 1];
-  ssize_t taken = 0;
-  for (; taken < count; ++taken) {
-    void* array = PyTuple_GetItem(arrays, taken);
-    Buffer* view = &views[taken];
-    *view = (Buffer){0};
-    if (array != &_Py_NoneStruct && PyObject_GetBuffer(array, view, FORTRAN_ORDER) != 0) break;
-    addresses[taken] = view->data;
-    for (int axis = 0; axis < MAX_RANK; ++axis)
-      extents[taken][axis] = axis < view->rank ? view->shape[axis] : 1;
-    extents[taken][MAX_RANK] = view->item_size;
-  }
-  failure[0] = '\0';
-  if (taken == count) {
-    void* state = PyEval_SaveThread();
-    run(entry, addresses, extents);
-    PyEval_RestoreThread(state);
-  }
-  while (taken > 0) PyBuffer_Release(&views[--taken]);
   return failure[0] ? failure : NULL;
 }
 

@@ -1,6 +1,6 @@
 """Write the Fortran that lets C call a routine or reach a variable.
 
-Each entry takes what runtime.c passes: the address of each buffer, and its extents. The compiler then makes
+Each entry takes what runtime.h describes: the address of each buffer, and its extents. The compiler makes
 the array descriptors, hidden lengths and conversions, so nothing here depends on its calling convention.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from hybrid.port.fortran.signature import Argument, Entity, Signature, Variable
+from hybrid.port.fortran.signature import BLANK_COMMON, Argument, Entity, Signature, Variable
 
 CALL = "hybrid_entry"
 READ, WRITE, MEASURE = range(3)
@@ -40,7 +40,8 @@ def routine_shim(signature: Signature, flushes: bool) -> str:
         after.append("flush(6)")
 
     if signature.module:
-        uses = [f"use {signature.module}, only: hybrid_routine => {signature.name}"]
+        name = signature.generics[0] if signature.is_private else signature.name
+        uses = [f"use {signature.module}, only: hybrid_routine => {name}"]
         return _entry(CALL, uses, declarations, [*before, call, *after])
     uses = [f"use hybrid_interface, only: hybrid_routine => {signature.name}"]
     return _interface(signature) + _entry(CALL, uses, declarations, [*before, call, *after])
@@ -63,7 +64,8 @@ def _variable_entry(variable: Variable, number: int) -> str:
             declarations.append(
                 f"{_type(member, member.length)} :: {name}{str(member).removeprefix(member.name)}"
             )
-        declarations.append(f"common /{variable.owner}/ {', '.join(names)}")
+        block = "" if variable.owner == BLANK_COMMON else variable.owner
+        declarations.append(f"common /{block}/ {', '.join(names)}")
     else:
         uses.append(f"use {variable.owner}, only: hybrid_variable => {variable.name}")
     body = [

@@ -15,6 +15,8 @@ from hybrid.port.fortran.expression import Constant, Expression
 Intent = Literal["in", "out", "inout"]
 Layout = Literal["scalar", "explicit", "assumed_size", "assumed_shape", "allocatable"]
 
+BLANK_COMMON = "_blnk_"
+
 # NumPy has no quadruple precision on x86. It crosses as long double, which has 11 more bits than FP64.
 DTYPES: dict[tuple[str, int], np.dtype[Any]] = {
     **{(name, kind): np.dtype(f"i{kind}") for name in ("integer", "logical") for kind in (1, 2, 4, 8)},
@@ -120,6 +122,9 @@ class Signature:
     """A function's result, with intent out."""
     unsupported: str | None
     """Why it cannot be called, and a way round."""
+    generics: tuple[str, ...]
+    """The public generic names that stand for it."""
+    is_private: bool
     binding: str | None
     """The C name of a bind(c) routine."""
     outer_sizes: Mapping[str, str]
@@ -130,6 +135,8 @@ class Signature:
     """FP32 variables, and literals that FP32 rounds, in it and in what it calls."""
     foreign_calls: frozenset[str]
     """The procedures that it may reach and that are not in the sources."""
+    converted_kinds: frozenset[int]
+    """The kinds of the real constants and conversions that it passes to procedures with no interface."""
     unpromotable: str | None
     """Why it would compute something else if its reals were wider."""
     real_kind: int | None
@@ -172,6 +179,14 @@ class Catalog:
     """The layout that each file turned out to have."""
 
     def routine(self, name: str) -> Signature:
+        if not matches(name, self.routines):
+            generic = name.lower().rpartition(".")[2]
+            if specifics := [
+                routine.name for routine in self.routines.values() if generic in routine.generics
+            ]:
+                if len(specifics) > 1:
+                    raise InputError(f"{name} is a generic name. Choose {' or '.join(sorted(specifics))}.")
+                name = specifics[0]
         return self._find(name, self.routines, "routine")
 
     def variable(self, name: str) -> Variable:

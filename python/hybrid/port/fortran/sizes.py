@@ -26,8 +26,7 @@ class Inference:
 
 def is_made_here(argument: Argument) -> bool:
     """Whether it is an output whose size is known before the call, so that the caller need not pass it."""
-    has_length = argument.type != "character" or argument.length is not None
-    return argument.intent == "out" and has_length and all(axis.upper for axis in argument.dimensions)
+    return argument.intent == "out" and all(axis.upper for axis in argument.dimensions)
 
 
 def inferences(signature: Signature) -> dict[str, Inference]:

@@ -13,16 +13,16 @@ MAX_BYTES = 64 * 2**20
 FREE, FIXED, FIXED_LONG = "free", "fixed", "fixed, with long lines"
 
 _FIXED_SUFFIXES = {".f", ".for", ".ftn", ".fpp", ".f77"}
-_LINE_START = r"(?im)^[ \t]*"
+_LINE_START = r"(?im)^[ \t]*+"
 # A macro can hold the name of a file to include, so each quoted #define is a candidate too.
 _INCLUDE = re.compile(
-    _LINE_START + r"""(?:!\$ +)?(?:#?[ \t]*include|#[ \t]*define[ \t]+\w+)[ \t]*["'<]([^"'>\n]+)"""
+    _LINE_START + r"""(?:!\$ +)?(?:#?[ \t]*+include|#[ \t]*+define[ \t]+\w+)[ \t]*+["'<]([^"'>\n]+)"""
 )
-_PREPROCESSOR = re.compile(r"(?m)^#[ \t]*(?:if|include|define|undef)")
+_PREPROCESSOR = re.compile(r"(?m)^#[ \t]*+(?:if|include|define|undef)")
 _COMMENT = re.compile(r"!(?!\$ ).*")
-_STATEMENT = r"(?im)(?:^|;)[ \t]*(?:!\$ +)?"
-_GAP = r"(?:\n {5}[^\s0]|[\s&,:]){1,200}"
-_MODULE = re.compile(rf"{_STATEMENT}module{_GAP}(\w+)[ \t]*(?:$|;|(?<= {{8}})\w)")
+_STATEMENT = r"(?im)(?:^|;)[ \t]*+(?:!\$ +)?"
+_GAP = r"(?:\n {5}[^\s0]|[\s&,:]){1,200}+"
+_MODULE = re.compile(rf"{_STATEMENT}module{_GAP}(\w+)[ \t]*+(?:$|;|(?<= {{8}})\w)")
 _SUBMODULE = re.compile(rf"{_STATEMENT}submodule *\( *(\w+) *(?:: *(\w+) *)?\) *(\w+)")
 _USE = re.compile(rf"{_STATEMENT}use{_GAP}(?:non_intrinsic{_GAP})?(\w+)")
 _OFFLOAD = re.compile(_LINE_START + r"[!c*]\$(?:acc\b|omp[ \t]+(?:declare[ \t]+)?target\b)")
@@ -48,9 +48,16 @@ class Sources:
     flags: tuple[str, ...]
     """The -I and -D options."""
     digest: str
+    checksums: tuple[tuple[Path, bytes], ...]
     has_openmp: bool
     has_offload: bool
     """Whether there are OpenACC or OpenMP target directives."""
+
+    def require_unchanged(self) -> None:
+        """Keep a build of edited files from entering the cache under the digest of the old ones."""
+        for path, checksum in self.checksums:
+            if _checksum(_read(path)) != checksum:
+                raise InputError(f"{path} has changed since it was loaded. Load it again.")
 
     def __str__(self) -> str:
         names = [source.path.name for source in self.files]
@@ -81,13 +88,19 @@ def find_sources(
         texts[path] = _read(path)
 
     flags = (*(f"-I{folder}" for folder in folders), *(f"-D{macro}" for macro in macros))
+    checksums = tuple((path, _checksum(text)) for path, text in texts.items())
     return Sources(
         files=_in_order(found),
         flags=flags,
-        digest=hashlib.sha256(ascii((paths, flags, texts)).encode()).hexdigest(),
+        digest=_checksum(ascii((paths, flags, checksums))).hex(),
+        checksums=checksums,
         has_openmp=any(map(_OPENMP.search, texts.values())),
         has_offload=any(map(_OFFLOAD.search, texts.values())),
     )
+
+
+def _checksum(text: str) -> bytes:
+    return hashlib.sha256(text.encode("latin-1")).digest()
 
 
 def _absolute(name: StrPath) -> Path:

@@ -95,4 +95,4 @@ def _identify(command: tuple[str, ...]) -> Compiler:
 @functools.cache
 def _own_code() -> list[str]:
     files = sorted(Path(__file__).parent.glob("*.*"))
-    return [path.read_text(encoding="utf-8") for path in files if path.suffix in (".py", ".c")]
+    return [path.read_text(encoding="utf-8") for path in files if path.suffix in (".py", ".c", ".h")]

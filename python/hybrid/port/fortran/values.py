@@ -9,12 +9,16 @@ from hybrid.port.fortran.signature import Entity
 
 Array = NDArray[Any]
 
+OUTPUT_STRING_LENGTH = 512
+"""Of an output string that takes its length from the caller, which is usually an error message."""
 _ACCEPTED = {"integer": "iu", "real": "iuf", "complex": "iufc", "logical": "biu", "character": "SU"}
 
 
 def to_buffer(entity: Entity, value: Any) -> Array:
     """`value` in the entity's type and in Fortran order. It is `value` itself wherever that will do."""
     given = np.asarray(value)
+    if given.dtype == object and isinstance(value, int):
+        raise _too_large(entity)
     if given.size and given.dtype.kind not in _ACCEPTED[entity.type]:
         found = given.dtype if isinstance(value, np.ndarray) else type(value).__name__
         raise TypeError(f"{entity.name} is {entity.declared_type}, but got {found}. Pass {_wanted(entity)}.")
@@ -29,9 +33,7 @@ def to_buffer(entity: Entity, value: Any) -> Array:
         buffer = given.astype(entity.dtype, order="F")
     if given.dtype.kind in "iu":
         if not np.array_equal(buffer.real.astype(np.longdouble), given.astype(np.longdouble)):
-            raise ValueError(
-                f"{entity.name} is {entity.declared_type}, which cannot hold all that it was given."
-            )
+            raise _too_large(entity)
     elif not np.can_cast(given.dtype, entity.dtype):
         # Python's own numbers have no precision to lose, as in NumPy.
         if isinstance(value, np.ndarray | np.generic):
@@ -40,9 +42,7 @@ def to_buffer(entity: Entity, value: Any) -> Array:
                 f"Convert it with .astype(np.{entity.dtype})."
             )
         if (np.isfinite(given) & ~np.isfinite(buffer)).any():
-            raise ValueError(
-                f"{entity.name} is {entity.declared_type}, which cannot hold all that it was given."
-            )
+            raise _too_large(entity)
     return buffer
 
 
@@ -58,7 +58,7 @@ def from_buffer(entity: Entity, buffer: Array) -> Any:
 def blank(entity: Entity, shape: tuple[int, ...], length: int | None = None) -> Array:
     """A buffer of zeros, or of blanks."""
     if entity.type == "character":
-        length = max(entity.dtype.itemsize if length is None else length, 1)
+        length = (entity.dtype.itemsize or OUTPUT_STRING_LENGTH) if length is None else max(length, 1)
         return np.full(shape, b" " * length, order="F")
     return np.zeros(shape, entity.dtype, order="F")
 
@@ -86,6 +86,10 @@ def can_take_update(entity: Entity, value: Any) -> bool:
     return entity.type == "logical" or np.can_cast(entity.dtype, value.dtype)
 
 
+def write_back(entity: Entity, value: Array, buffer: Array) -> None:
+    value[...] = np.strings.rstrip(buffer) if value.dtype.kind == "S" else from_buffer(entity, buffer)
+
+
 def lost_update(entity: Entity, value: Any, event: str) -> TypeError:
     """The error for an update that `value` cannot take. `event` is what the routine does, or did."""
     dtype = {"logical": "bool", "character": f"'S{entity.dtype.itemsize or 80}'"}.get(
@@ -98,4 +102,10 @@ def lost_update(entity: Entity, value: Any, event: str) -> TypeError:
     return TypeError(
         f"{event} {entity.name}, but {found} cannot take the new value. "
         f"Pass np.array({entity.name}, dtype={dtype}), and read the result from that."
+    )
+
+
+def _too_large(entity: Entity) -> ValueError:
+    return ValueError(
+        f"{entity.name} is {entity.declared_type}, which cannot hold a value that it was given."
     )

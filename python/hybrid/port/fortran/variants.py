@@ -29,9 +29,8 @@ _SPELLINGS = {
     **dict.fromkeys(("-mp", "-qopenmp", "-fiopenmp"), ("-fopenmp",)),
     "-acc": ("-fopenacc",),
 }
-_CHANGES_DECLARATIONS = re.compile(
-    r"-[DUI].|-f(default-|real-|integer-|dec|openmp$|openacc$|backslash|d-lines)"
-)
+_DIALECT = re.compile(r"-f(default-|dec|backslash|d-lines|convert=|no-automatic|init-local-zero)")
+_CHANGES_DECLARATIONS = re.compile(r"-[DUI].|-f(real-|integer-|openmp$|openacc$)")
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,8 @@ class Recipe:
     @property
     def reading_flags(self) -> list[str]:
         """The flags with which gfortran sees the declarations that this build has."""
-        spelled = (new for flag in self.flags for new in _SPELLINGS.get(flag.partition("=")[0], (flag,)))
-        return [flag for flag in spelled if _CHANGES_DECLARATIONS.match(flag)]
+        flags = _spelled_for_gfortran(self.flags)
+        return [flag for flag in flags if _DIALECT.match(flag) or _CHANGES_DECLARATIONS.match(flag)]
 
     @property
     def key(self) -> list[str]:
@@ -68,6 +67,7 @@ class Recipe:
 def recipe(variant: Variant, sources: Sources) -> Recipe:
     libraries = _anchored(environment_words("LDFLAGS"))
     threads = ("-fopenmp",) if sources.has_openmp else ()
+    dialect = _dialect()
     if variant == "port":
         compiler = port_compiler()
         default = (*_FLAGS["tuned"], *threads) if compiler.is_gnu else ("-O2",)
@@ -75,14 +75,28 @@ def recipe(variant: Variant, sources: Sources) -> Recipe:
             variant, compiler, _anchored(environment_words("FFLAGS")) or default, libraries, _processor()
         )
     if variant == "tuned":
-        return Recipe(variant, gfortran(), (*_FLAGS[variant], *threads), libraries, _processor())
-    return Recipe(variant, gfortran(), _FLAGS[variant], libraries)
+        return Recipe(variant, gfortran(), (*_FLAGS[variant], *threads, *dialect), libraries, _processor())
+    return Recipe(variant, gfortran(), (*_FLAGS[variant], *dialect), libraries)
 
 
 def truth_recipe(real_kind: int) -> Recipe | None:
     """A build with that kind promoted, if it can be. It links no library, since none is promoted."""
-    promotion = _PROMOTIONS.get(real_kind)
-    return Recipe("truth", gfortran(), (*_FLAGS["plain"], promotion), ()) if promotion else None
+    if real_kind not in _PROMOTIONS:
+        return None
+    dialect = _dialect()
+    if real_kind == 8 and "-fdefault-real-8" in dialect:
+        dialect = [flag for flag in dialect if not flag.startswith(("-fdefault-real", "-fdefault-double"))]
+        dialect.append("-fdefault-real-16")
+    return Recipe("truth", gfortran(), (*_FLAGS["plain"], *dialect, _PROMOTIONS[real_kind]), ())
+
+
+def _dialect() -> list[str]:
+    """The FFLAGS that say what a source means. The gold takes them too: many codes are wrong without."""
+    return [flag for flag in _spelled_for_gfortran(environment_words("FFLAGS")) if _DIALECT.match(flag)]
+
+
+def _spelled_for_gfortran(flags: tuple[str, ...]) -> list[str]:
+    return [new for flag in flags for new in _SPELLINGS.get(flag.partition("=")[0], (flag,))]
 
 
 def _anchored(flags: tuple[str, ...]) -> tuple[str, ...]:

@@ -5,11 +5,15 @@ module modern
   private
   public :: relax, shifted, column, outer, norm, running_sum, flip, greet, scaled, rotate, tally, patch
   public :: set_up, weigh, takes_type, takes_procedure, step, sloppy, clip, huge_local, total32, cube, twice
-  public :: gravity, table, profile, label, is_ready, pi, calls, origin
+  public :: gravity, table, profile, label, is_ready, pi, calls, origin, by_components
 
   type, public :: point
     real(wp) :: x, y
   end type point
+
+  type :: mesh
+    integer :: n = 1, extents(2) = 1
+  end type mesh
 
   interface twice
     module procedure twice_scalar, twice_vector
@@ -22,6 +26,7 @@ module modern
   logical :: is_ready = .false.
   integer, protected :: calls = 0
   type(point) :: origin
+  type(mesh) :: grid, grids(1)
 contains
   subroutine relax(nx, ny, alpha, u, v)
     integer, intent(in) :: nx, ny
@@ -114,6 +119,12 @@ contains
     real(wp), intent(out) :: a(is - halo:ie + halo, max(dims(1), 1), (dims(0) + 1) / 2, mod(ie, 3)**2)
     a = 1
   end subroutine patch
+
+  subroutine by_components(a, b)
+    real(wp), intent(out) :: a(grid%n, 2), b(grids(1)%extents(2) + 1)
+    a = 1
+    b = 2
+  end subroutine by_components
 
   subroutine set_up(n)
     integer, intent(in) :: n
