@@ -1,6 +1,7 @@
 """The options that several commands take."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -8,6 +9,9 @@ import click
 from hybrid.operands import DTYPES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+INPUT_FILE = click.Path(path_type=Path, readable=False)
+"""Its reader says why it cannot be read. No output is allowed to replace it."""
 
 
 class Sizes(click.ParamType):  # type: ignore[type-arg]
@@ -56,10 +60,32 @@ json_option = click.option(
 )
 
 
+def _combined(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def report_options(function: _Function) -> _Function:
+    """Where the report goes. Their values are the arguments of `hybrid.command.output.Output`."""
+    return _combined(
+        json_option,
+        click.option(
+            "--html", "html_path", metavar="FILE", help="Save the report as one self-contained page."
+        ),
+        click.option(
+            "--plot", "plot_path", metavar="FILE", help="Save the main figure as .png, .svg or .pdf."
+        ),
+    )(function)
+
+
 def routine_options(kernels: Sequence[str]) -> Callable[[_Function], _Function]:
     """The options of a built-in routine. Its command takes ``kernels`` and ``dtype``, and passes the rest
     on to `hybrid.command.run.run_problems`."""
-    options = (
+    return _combined(
         click.option(
             "--kernel",
             "kernels",
@@ -72,12 +98,5 @@ def routine_options(kernels: Sequence[str]) -> Callable[[_Function], _Function]:
         ),
         click.option("--print", "print_results", is_flag=True, help="Print the results themselves."),
         device_option,
-        json_option,
+        report_options,
     )
-
-    def decorate(function: _Function) -> _Function:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate

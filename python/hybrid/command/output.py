@@ -1,6 +1,7 @@
 """Where a command's report and its progress go."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,33 +11,53 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from hybrid.errors import InputError
 from hybrid.files import require_writable, whole_file
 from hybrid.harness.protocol import Outputs
 from hybrid.report.record import Report
 from hybrid.report.terminal import print_report
 from hybrid.report.wording import printable
 
+_PLOT_FORMATS = ("png", "svg", "pdf")
+
 
 class Output:
     """Made before the work starts, so that a path which cannot be written is refused at once."""
 
-    def __init__(self, json_path: str | None = None) -> None:
+    def __init__(
+        self, json_path: str | None = None, html_path: str | None = None, plot_path: str | None = None
+    ) -> None:
         self._json_to_stdout = json_path == "-"
-        self._json_file = None if json_path in (None, "-") else Path(json_path)
-        if self._json_file:
-            require_writable(self._json_file)
+        paths = {
+            "--json": None if self._json_to_stdout else json_path,
+            "--html": html_path,
+            "--plot": plot_path,
+        }
+        self._files = {option: Path(path) for option, path in paths.items() if path is not None}
+        _check_files(self._files)
 
-    def write_report(self, report: Report) -> None:
-        if report.reports and not self._json_to_stdout:
-            print_report(report, Console())
-        self.write_json(report.to_json())
+    def write_report(self, report: Report, show: bool = True) -> None:
+        """Files first, and the terminal regardless: neither a closed pipe nor a full disk loses a run."""
+        try:
+            self.write_json(report.to_json())
+            # matplotlib takes a second to import.
+            if "--html" in self._files:
+                from hybrid.report.page import to_page
+
+                self._save("--html", to_page(report).encode())
+            if "--plot" in self._files:
+                from hybrid.report.figures import main_figure
+
+                self._save("--plot", main_figure(report, _plot_format(self._files["--plot"])))
+        finally:
+            if show and not self._json_to_stdout:
+                print_report(report, Console())
 
     def write_json(self, text: str) -> None:
         if self._json_to_stdout:
             click.echo(text)
-        elif self._json_file:
-            with whole_file(self._json_file) as stream:
-                stream.write(f"{text}\n".encode())
+        elif "--json" in self._files:
+            self._save("--json", f"{text}\n".encode())
 
     def write_text(self, text: str) -> None:
         click.echo(printable(text), err=self._json_to_stdout)
@@ -45,6 +66,40 @@ class Output:
         for output, values in outputs.items():
             text = np.array2string(values, threshold=sys.maxsize, max_line_width=110, floatmode="unique")
             self.write_text(f"{output} from {name}:\n{text}\n")
+
+    def _save(self, option: str, content: bytes) -> None:
+        with whole_file(self._files[option]) as stream:
+            stream.write(content)
+
+
+def _check_files(files: dict[str, Path]) -> None:
+    taken = {os.path.realpath(path): "is an input" for path in _input_files()}
+    for option, path in files.items():
+        if str(path) == "-":
+            raise InputError(f"{option} cannot go to standard output. Name a file.")
+        if option == "--plot" and _plot_format(path) not in _PLOT_FORMATS:
+            raise InputError(f"Cannot tell what format {path} should have. End it in .png, .svg or .pdf.")
+        require_writable(path)
+        target = os.path.realpath(path)
+        if target in taken and not path.is_char_device():
+            raise InputError(f"{option} would replace {path}, which {taken[target]}. Choose another path.")
+        taken[target] = f"{option} writes too"
+
+
+def _input_files() -> list[Path]:
+    """Every path among the running command's values. Those of the outputs are plain strings."""
+    context = click.get_current_context(silent=True)
+    values = context.params.values() if context else ()
+    flat = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+    return [item for item in flat if isinstance(item, Path)]
+
+
+def _plot_format(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
+
+
+def warn(text: str) -> None:
+    click.echo(f"Warning: {printable(text)}", err=True)
 
 
 @contextlib.contextmanager

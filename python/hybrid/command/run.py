@@ -70,5 +70,5 @@ def run_problems(
     if sweep:
         sweep = dataclasses.replace(sweep, crossovers=find_crossovers(comparisons))
     report = Report(environment=environment, reports=comparisons, errors=errors, sweep=sweep)
-    output.write_report(report)
+    output.write_report(report, show=bool(comparisons))
     return first_that_applies([*statuses, VERDICT_STATUS[report.verdict]])

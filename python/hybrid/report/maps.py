@@ -9,6 +9,7 @@ from hybrid.report.record import Map
 
 MOST_BANDS = 64
 LEVELS = 9
+_MOST_AXES = 64
 
 
 def map_of_mask(name: str, mask: NDArray[np.bool_]) -> Map:
@@ -34,8 +35,18 @@ def map_of_csr(
     return _map(name, shape, np.array(counts), _areas(rows, columns))
 
 
-def band_edges(extent: int) -> list[int]:
-    bands = min(extent, MOST_BANDS)
+def is_drawable(marks: Map) -> bool:
+    """For a map that was read from a file."""
+    if not marks.cells or not 1 <= len(marks.shape) <= _MOST_AXES:
+        return False
+    rows, columns = (1, *marks.shape) if len(marks.shape) == 1 else marks.shape[:2]
+    width = len(marks.cells[0])
+    are_digits = all(len(row) == width and row.isascii() and row.isdigit() for row in marks.cells)
+    return are_digits and len(marks.cells) <= rows and width <= columns
+
+
+def band_edges(extent: int, most_bands: int = MOST_BANDS) -> list[int]:
+    bands = min(extent, most_bands)
     return [extent * band // bands for band in range(bands + 1)]
 
 

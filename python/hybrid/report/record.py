@@ -6,7 +6,7 @@ open in every later release, so a field is never renamed or removed, and a new o
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Verdict: TypeAlias = Literal["match", "mismatch", "inconclusive"]
 RanOn: TypeAlias = Literal["cpu", "gpu", "emulator"]
@@ -183,6 +183,14 @@ class Report:
         from hybrid.report.terminal import to_text
 
         return to_text(self)
+
+    def _repr_html_(self) -> str:
+        from hybrid.report.page import to_fragment
+
+        return to_fragment(self)
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
 
 
 def worst_verdict(verdicts: Iterable[str]) -> Verdict:

@@ -1,5 +1,7 @@
 """How figures and descriptions are spelled, in every rendering."""
 
+from pathlib import PurePath
+
 from hybrid.report.record import Comparison, Description, Environment, GoldResult
 
 MISSING = "-"
@@ -8,8 +10,16 @@ MISSING = "-"
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return MISSING
-    size, unit = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    size, unit = time_unit(seconds)
     return f"{figure(seconds / size)} {unit}"
+
+
+def time_unit(seconds: float) -> tuple[float, str]:
+    return (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def figure(value: float | None, unit: float = 1) -> str:
@@ -43,6 +53,18 @@ def problem(description: Description) -> str:
         return f"{value:,}" if type(value) is int else str(value)
 
     return ", ".join(f"{name} {spelled(value)}" for name, value in description.items())
+
+
+def title(comparison: Comparison) -> str:
+    return ": ".join(filter(None, (comparison.routine, problem(comparison.problem))))
+
+
+def label(comparison: Comparison) -> str:
+    """What tells a problem from the others of its run."""
+    if comparison.sweep_size is not None:
+        return f"{comparison.sweep_size:,}"
+    file = comparison.problem.get("file")
+    return PurePath(file).name if isinstance(file, str) else title(comparison)
 
 
 def checksum(comparison: Comparison) -> str:

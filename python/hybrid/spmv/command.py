@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hybrid.command.options import Sizes, routine_options
+from hybrid.command.options import INPUT_FILE, Sizes, routine_options
 from hybrid.command.run import run_problems, run_sweep
 from hybrid.command.status import Command, Status
 from hybrid.command.sweep import SweepRange, sweep_option
@@ -17,7 +17,7 @@ from hybrid.spmv.problems import Choices, band_problem, file_problem
 
 
 @click.command("spmv", cls=Command)
-@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=INPUT_FILE)
 @click.option(
     "--size",
     type=Sizes(1, 2),

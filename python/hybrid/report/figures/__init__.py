@@ -1,0 +1,28 @@
+"""A report's figures. Importing this imports matplotlib, so do it only to draw."""
+
+from hybrid.report import summary
+from hybrid.report.figures.canvas import Panel, render
+from hybrid.report.figures.maps import error_panels, pattern_panels
+from hybrid.report.figures.roofline import roofline_panels
+from hybrid.report.figures.speed import speed_panels
+from hybrid.report.figures.stages import stage_panels
+from hybrid.report.record import Report
+
+__all__ = [
+    "Panel",
+    "error_panels",
+    "main_figure",
+    "pattern_panels",
+    "render",
+    "roofline_panels",
+    "speed_panels",
+    "stage_panels",
+]
+
+
+def main_figure(report: Report, file_format: str) -> bytes:
+    """Speed, under the verdict. For one problem with a wrong port, where the errors lie."""
+    errors = error_panels(report.reports[0])[:2] if len(report.reports) == 1 else []
+    heading = f"{summary.subject(report)}: {report.verdict}"
+    lines = [*summary.outcome(report), *summary.conditions(report)]
+    return render(errors or speed_panels(report), file_format, heading, lines)

@@ -1,0 +1,146 @@
+"""What a report comes to, in sentences."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from hybrid.report import wording
+from hybrid.report.record import Changes, Comparison, Report, Result
+
+_MOST_NAMED = 5
+
+
+def fastest(comparison: Comparison) -> Result | None:
+    """The quickest port that matched on a GPU, or else on the CPU."""
+    timed = [result for result in comparison.results if result.verdict == "match" and result.seconds]
+    return min(timed, key=lambda result: (result.ran_on != "gpu", result.seconds), default=None)
+
+
+def subject(report: Report) -> str:
+    """Such as "spmv on NVIDIA H100"."""
+    routines = _listed(comparison.routine for comparison in report.reports) or "A run"
+    return f"{routines} on {report.environment.device}"
+
+
+def outcome(report: Report) -> list[str]:
+    """Whether the ports are right, and then how fast they are."""
+    results = [result for comparison in report.reports for result in comparison.results]
+    sentences = [_rightness(report)]
+    if skipped := _listed(result.name for result in results if result.verdict == "not_run"):
+        sentences.append(f"Not run{' everywhere' if len(report.reports) > 1 else ''}: {skipped}.")
+    if any(result.ran_on == "emulator" for result in results):
+        sentences.append("Kernels were checked on the CPU emulator, which never times them.")
+    return [*sentences, *(crossover(report) if report.sweep else _speed(report))]
+
+
+def conditions(report: Report) -> list[str]:
+    """What a speedup was measured against, which must travel with it."""
+    golds = [each.gold for each in report.reports if each.gold and each.gold.seconds]
+    if not golds:
+        return []
+    processor = f", on {report.environment.processor}" if report.environment.processor else ""
+    return [f"Gold: {wording.gold(dataclasses.replace(golds[-1], flags=None))}{processor}."]
+
+
+def crossover(report: Report) -> list[str]:
+    """From which size the GPU wins, without transfers and with them."""
+    if not report.sweep or not report.sweep.crossovers:
+        return ["No port was both right and timed on a GPU, so the size from which one wins is not known."]
+    name, sentences = report.sweep.name, []
+    smallest = min(report.sweep.sizes, default=None)
+    for measure, opening in (("compute", "On compute alone"), ("with_transfers", "With transfers")):
+        wins = [(size, each.name) for each in report.sweep.crossovers if (size := getattr(each, measure))]
+        if not wins:
+            sentences.append(f"{opening}, the GPU still loses at the largest size that was timed.")
+            continue
+        first = min(size for size, _ in wins)
+        ports = _listed(port for size, port in wins if size == first)
+        extent = "at every size, from" if first == smallest else "from"
+        sentences.append(f"{opening}, the GPU wins {extent} {name} = {first:,} ({ports}).")
+    return sentences
+
+
+def changes(baseline: Changes) -> str:
+    regressions = sum(change.regression for change in baseline.changes)
+    others = len(baseline.changes) - regressions
+    found = f"{wording.count(regressions, 'regression')} and {wording.count(others, 'other change')}"
+    if not baseline.changes:
+        found = "no verdict changed, and no time moved by more than its noise"
+    return f"Against {baseline.file}, with {wording.count(baseline.compared, 'result')} in common: {found}."
+
+
+def context(comparison: Comparison) -> list[str]:
+    """What the ports were held against."""
+    gold = f"Gold: {wording.gold(comparison.gold)}. " if comparison.gold else ""
+    tolerance = [f"Tolerance: {comparison.tolerance}"] if comparison.tolerance else []
+    return [f"{gold}Checksum: {wording.checksum(comparison)}", *tolerance]
+
+
+def notes(comparison: Comparison, with_methods: bool = True) -> list[str]:
+    """The findings, with those of a wrong port first."""
+    results = sorted(comparison.results, key=lambda result: result.verdict != "mismatch")
+    of_ports = [
+        f"{result.name}: {note}"
+        for result in results
+        for note in (*result.findings, result.method if with_methods else None)
+        if note
+    ]
+    return [*comparison.findings, *of_ports]
+
+
+def sweep_notes(report: Report) -> list[str]:
+    """Each finding once, with the sizes at which it arose."""
+    sizes: dict[str, list[str]] = {}
+    for comparison in report.reports:
+        for note in notes(comparison, with_methods=False):
+            sizes.setdefault(note, []).append(wording.label(comparison))
+    return [
+        note if len(labels) == len(report.reports) else f"At {_listed(labels)}: {note}"
+        for note, labels in sizes.items()
+    ]
+
+
+def _rightness(report: Report) -> str:
+    def having(verdict: str) -> list[str]:
+        results = (result for comparison in report.reports for result in comparison.results)
+        return list(dict.fromkeys(result.name for result in results if result.verdict == verdict))
+
+    several = len(report.reports) > 1
+    preposition, noun = ("at", "size") if report.sweep else ("on", "problem")
+    if report.verdict == "mismatch":
+        wrong = having("mismatch") or ["A port"]
+        failed = [wording.label(each) for each in report.reports if each.verdict == "mismatch"]
+        where = f" {preposition} {len(failed)} of {len(report.reports)} {noun}s: {_listed(failed)}"
+        verb = "does" if len(wrong) == 1 else "do"
+        return f"{_listed(wrong)} {verb} not match the gold{where if several else ''}."
+    if report.verdict == "inconclusive":
+        return "No port was shown to be wrong, but not everything could be judged. The findings say why."
+    right = having("match")
+    where = f" {preposition} all {len(report.reports)} {noun}s" if several else ""
+    who = f"{right[0]} matches" if len(right) == 1 else f"All {len(right)} ports that ran match"
+    return f"{who} the gold{where}."
+
+
+def _speed(report: Report) -> list[str]:
+    best = [port for comparison in report.reports if (port := fastest(comparison)) and port.speedup_compute]
+    if not best:
+        return []
+
+    def span(speedups: Iterable[float | None]) -> str:
+        known = sorted(speedup for speedup in speedups if speedup)
+        return " to ".join(dict.fromkeys(map(wording.speedup, known[:1] + known[-1:])))
+
+    if len(report.reports) > 1:
+        who = "The fastest port on each"
+    else:
+        who = "It" if len(report.reports[0].results) == 1 else f"The fastest that matches, {best[0].name},"
+    whole = span(port.speedup_with_transfers for port in best)
+    ending = f" on compute alone, and {whole} with transfers" if whole else ""
+    place = " on the CPU" if all(port.ran_on == "cpu" for port in best) else ""
+    return [f"{who} runs{place} at {span(port.speedup_compute for port in best)} the gold's speed{ending}."]
+
+
+def _listed(words: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(words))
+    if len(unique) > _MOST_NAMED + 1:
+        unique[_MOST_NAMED:] = [f"{len(unique) - _MOST_NAMED} more"]
+    return " and ".join(filter(None, (", ".join(unique[:-1]), *unique[-1:])))
