@@ -129,14 +129,16 @@ def _speed(report: Report) -> list[str]:
         known = sorted(speedup for speedup in speedups if speedup)
         return " to ".join(dict.fromkeys(map(wording.speedup, known[:1] + known[-1:])))
 
+    place = "on the CPU" if all(port.ran_on == "cpu" for port in best) else "on the GPU"
     if len(report.reports) > 1:
-        who = "The fastest port on each"
+        who = f"From one problem to another, the fastest that matches {place} runs"
+    elif len(report.reports[0].results) > 1:
+        who = f"The fastest that matches {place}, {best[0].name}, runs"
     else:
-        who = "It" if len(report.reports[0].results) == 1 else f"The fastest that matches, {best[0].name},"
+        who = f"It runs {place}"
     whole = span(port.speedup_with_transfers for port in best)
     ending = f" on compute alone, and {whole} with transfers" if whole else ""
-    place = " on the CPU" if all(port.ran_on == "cpu" for port in best) else ""
-    return [f"{who} runs{place} at {span(port.speedup_compute for port in best)} the gold's speed{ending}."]
+    return [f"{who} at {span(port.speedup_compute for port in best)} the gold's speed{ending}."]
 
 
 def _listed(words: Iterable[str]) -> str:

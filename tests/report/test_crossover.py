@@ -1,0 +1,50 @@
+import pytest
+
+import made_up
+from hybrid.report.record import Crossover, Result
+
+
+def _with_speedups(compute, with_transfers, name="fast"):
+    return made_up.timed(name, speedup_compute=compute, speedup_with_transfers=with_transfers)
+
+
+@pytest.mark.parametrize(
+    ("speedups", "expected"),
+    [
+        ([0.5, 2, 3, 4], 20),
+        ([2, 3, 4, 5], 10),
+        ([2, 3, 0.9, 5], 40),
+        ([0.5, 1, 1.1, 5], 30),
+        ([2, 3, 4, 0.9], None),
+    ],
+)
+def test_a_port_wins_from_the_size_after_its_last_loss(speedups, expected):
+    report = made_up.sweep({10 * n: [_with_speedups(s, 0.1)] for n, s in enumerate(speedups, 1)})
+
+    assert report.sweep.crossovers == [Crossover(name="fast", compute=expected, with_transfers=None)]
+
+
+def test_only_a_port_that_is_right_everywhere_and_on_a_gpu_can_win():
+    others = [
+        made_up.timed("twin", ran_on="cpu"),
+        Result(name="emulated", ran_on="emulator", verdict="match"),
+    ]
+
+    report = made_up.sweep({10: [made_up.wrong("edge"), *others], 20: [made_up.timed("edge"), *others]})
+
+    assert report.sweep.crossovers == []
+    assert "GPU wins" not in str(report)
+    assert "At 10: edge: 40 elements of u are wrong." in str(report)
+
+
+def test_the_report_names_both_sizes_and_the_port():
+    report = made_up.sweep(
+        {
+            100: [_with_speedups(0.5, 0.1), _with_speedups(0.1, 0.1, "slow")],
+            1000: [_with_speedups(2, 0.5), _with_speedups(0.5, 0.1, "slow")],
+            9000: [_with_speedups(9, 2), _with_speedups(2, 0.5, "slow")],
+        }
+    )
+
+    assert "On compute alone, the GPU wins from n = 1,000 (fast)." in str(report)
+    assert "With transfers, the GPU wins from n = 9,000 (fast)." in str(report)
