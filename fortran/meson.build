@@ -33,7 +33,7 @@ scalars = {
   'complex128': ['complex(c_double)', 'complex(kind=8)'],
 }
 
-foreach name : ['spmv', 'matmul', 'sum', 'matrix_files']
+foreach name : ['spmv', 'matmul', 'sum', 'matrix_files', 'copy']
   if not fs.is_dir(name)
     continue
   endif

@@ -6,11 +6,11 @@ import typing as _typing
 from hybrid.errors import HybridError, NoGpuError
 
 if _typing.TYPE_CHECKING:
-    from hybrid import fortran, gpu, spmv, testing
+    from hybrid import fortran, gpu, mpi, spmv, testing
     from hybrid.harness.compare import compare
     from hybrid.report.record import Report
 
-__all__ = ["HybridError", "NoGpuError", "Report", "compare", "fortran", "gpu", "spmv", "testing"]
+__all__ = ["HybridError", "NoGpuError", "Report", "compare", "fortran", "gpu", "mpi", "spmv", "testing"]
 
 _HOMES = {"compare": "hybrid.harness.compare", "Report": "hybrid.report.record"}
 

@@ -17,7 +17,7 @@ from hybrid.command.status import (
     first_that_applies,
 )
 from hybrid.command.sweep import SweepRange
-from hybrid.device import Device, select_device
+from hybrid.device import Device, DeviceChoice, select_device
 from hybrid.harness.comparison import Problem, run_comparison
 from hybrid.harness.environment import describe_environment
 from hybrid.report.crossover import find_crossovers
@@ -38,14 +38,15 @@ def run_sweep(sweep: SweepRange, make: Callable[[int, Device], Problem], **optio
 def run_problems(
     makers: Mapping[str, ProblemMaker],
     *,
-    device: str,
+    device: DeviceChoice,
     print_results: bool = False,
     sweep: Sweep | None = None,
+    compare: Callable[..., Comparison] = run_comparison,
     **paths: Any,
 ) -> Status:
     """`makers` holds each problem under a short label. One that fails does not stop the others.
 
-    `paths` are the arguments of `Output`.
+    `compare` is called as `run_comparison` is, and `paths` are the arguments of `Output`.
     """
     output = Output(**paths)
     chosen = select_device(device)
@@ -56,7 +57,7 @@ def run_problems(
     def run(label: str, make: ProblemMaker) -> Comparison:
         with progress_display() as show:
             show(f"{label}: Getting the inputs")
-            return run_comparison(make(chosen), chosen, lambda step: show(f"{label}: {step}"), observe)
+            return compare(make(chosen), chosen, lambda step: show(f"{label}: {step}"), observe)
 
     for number, (label, make) in enumerate(makers.items()):
         try:

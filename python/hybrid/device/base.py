@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol
 
 from hybrid.device.source import Source
-from hybrid.operands import Array, HostArray
+from hybrid.operands import Array, DType, HostArray
 
 Extent = int | tuple[int, ...]
 
@@ -63,11 +63,15 @@ class Device(ABC):
 
     @abstractmethod
     def copy_in(self, destination: Array, source: HostArray) -> None:
-        """Copy to an array of the same shape and type. `source` is free for reuse on return."""
+        """Queue a copy to a contiguous array of the same shape. `source` is free for reuse on return."""
 
     @abstractmethod
     def copy_out(self, source: Array, out: HostArray | None = None) -> HostArray:
         """Wait for the current stream, and copy to the host."""
+
+    @abstractmethod
+    def address_of_vector(self, value: Any, length: int, dtype: DType) -> int | None:
+        """A quick test of whether a kernel can take `value` now, as it is. If so, its address."""
 
     @abstractmethod
     def struct(self, *fields: Array | int | None) -> Any:

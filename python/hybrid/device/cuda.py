@@ -1,6 +1,7 @@
 """A real GPU, through CuPy."""
 
 import contextlib
+import functools
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,9 +12,11 @@ from hybrid import memory
 from hybrid.device.base import Device, Extent, Kernel
 from hybrid.device.nvrtc import compile_binary
 from hybrid.device.source import Source
+from hybrid.device.staging import Staging
 from hybrid.errors import LaunchError, UnavailableError
-from hybrid.operands import Array, HostArray, host_array, is_on_gpu
+from hybrid.operands import Array, DType, HostArray, host_array, is_on_gpu
 
+_current_gpu = cupy.cuda.runtime.getDevice
 _ALREADY_ACTIVE = contextlib.nullcontext()
 _CUDA_ERRORS = (cupy.cuda.driver.CUDADriverError, cupy.cuda.runtime.CUDARuntimeError)
 # A kernel must ask before it may use more dynamic shared memory than this.
@@ -51,9 +54,7 @@ class Gpu(Device):
             return {name: _GpuKernel(name, module.get_function(symbols[name])) for name in source.kernels}
 
     def active(self) -> AbstractContextManager[object]:
-        return (
-            _ALREADY_ACTIVE if cupy.cuda.runtime.getDevice() == self.number else cupy.cuda.Device(self.number)
-        )
+        return _ALREADY_ACTIVE if _current_gpu() == self.number else cupy.cuda.Device(self.number)
 
     def asarray(self, value: Any, name: str) -> Array:
         if not isinstance(value, cupy.ndarray):
@@ -76,19 +77,31 @@ class Gpu(Device):
 
     def copy_in(self, destination: Array, source: HostArray) -> None:
         order: Any = "C" if destination.flags.c_contiguous else "F"
-        stream = cupy.cuda.get_current_stream()
-        destination.set(np.asarray(source, destination.dtype, order), stream)
-        # The copy is still under way if the caller's memory is pinned.
-        stream.synchronize()
+        with self.active():
+            self._staging.copy_in(destination, np.asarray(source, destination.dtype, order))
 
     def copy_out(self, source: Array, out: HostArray | None = None) -> HostArray:
-        if out is None:
-            out = source.get(order="A")
-        elif _same_contiguous_order(source, out):
-            source.get(out=out)
-        else:
-            out[...] = source.get(order="A")
+        with self.active():
+            source = source if source.flags.forc else source.copy()
+            order: Any = "C" if source.flags.c_contiguous else "F"
+            fits = out is not None and out.flags[order] and out.dtype == source.dtype
+            result = out if out is not None and fits else np.empty(source.shape, source.dtype, order)
+            self._staging.copy_out(source, result)
+        if out is None or fits:
+            return result
+        out[...] = result
         return out
+
+    @functools.cached_property
+    def _staging(self) -> Staging:
+        return Staging()
+
+    def address_of_vector(self, value: Any, length: int, dtype: DType) -> int | None:
+        if type(value) is cupy.ndarray and value.dtype == dtype and value.shape == (length,):
+            data = value.data
+            if value.strides == (dtype.itemsize,) and data.device_id == self.number == _current_gpu():
+                return data.ptr  # type: ignore[no-any-return]
+        return None
 
     def struct(self, *fields: Array | int | None) -> Any:
         words = [field.data.ptr if isinstance(field, cupy.ndarray) else field or 0 for field in fields]
@@ -131,10 +144,3 @@ class _GpuKernel:
                 f"{self._name} could not be launched with grid {grid}, block {block} "
                 f"and {shared} bytes of shared memory: {error}"
             ) from error
-
-
-def _same_contiguous_order(first: Array, second: Array) -> bool:
-    return bool(
-        (first.flags.c_contiguous and second.flags.c_contiguous)
-        or (first.flags.f_contiguous and second.flags.f_contiguous)
-    )

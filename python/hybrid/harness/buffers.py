@@ -95,6 +95,8 @@ class Workspace:
         for name in names:
             for buffer, array in zip(self._buffers[name], arrays_of(arguments[name]), strict=True):
                 buffer.fill(array)
+        # A port may use any stream.
+        self._device.synchronize()
 
     def read(self, name: str, out: HostArray | None = None) -> HostArray:
         """A host copy of an array, or of a matrix's values."""

@@ -17,7 +17,7 @@ from hybrid.operands import HostArray
 
 class BuiltinGold(Gold):
     function: Callable[..., Any]
-    """The public function, as a staticmethod."""
+    """Called with the operands, and with ``out=`` if it takes that."""
     parameters: tuple[str, ...]
     output: str
 

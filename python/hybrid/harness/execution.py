@@ -64,7 +64,6 @@ class Runner:
 
     def run(self) -> Aftermath:
         self.workspace.fill(self.arguments, self.blanks)
-        self.device.synchronize()
         with self._stage("upload"):
             self.workspace.fill(self.arguments, self.uploads)
         with self._stage("compute"):

@@ -1,5 +1,6 @@
 """Time a call that has been checked."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -45,8 +46,16 @@ def repeat(sample: Callable[[], float]) -> Timing:
     deadline = time.perf_counter() + _BUDGET_SECONDS
     while len(samples) < _FEWEST_REPEATS or (len(samples) < _MOST_REPEATS and time.perf_counter() < deadline):
         samples.append(sample())
+    return timing_of(samples)
+
+
+def timing_of(samples: list[float]) -> Timing:
     lower, median, upper = statistics.quantiles(samples, method="inclusive")
     return Timing(median, upper - lower, len(samples))
+
+
+def calls_to_repay(set_up_seconds: float, saved_seconds: float) -> int | None:
+    return math.ceil(set_up_seconds / saved_seconds) if saved_seconds > 0 else None
 
 
 def time_on_host(runner: Runner, outputs: list[str]) -> Timing:

@@ -13,7 +13,7 @@ from hybrid.harness.baseline import Baseline, Expectation
 from hybrid.harness.execution import Aftermath, Runner, host
 from hybrid.harness.inspection import Inspection, inspect
 from hybrid.harness.protocol import Gold, Outputs, Port
-from hybrid.harness.timing import Timing, time_on_gpu, time_on_host
+from hybrid.harness.timing import Timing, calls_to_repay, time_on_gpu, time_on_host
 from hybrid.report.record import Map, RanOn, Result, Stage
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ class _Trial:
             spread_seconds_with_transfers=timing.with_transfers.spread,
             speedup_with_transfers=gold_seconds / timing.with_transfers.median,
             stages=self._stages(first_pass, timing.stage_seconds),
-            calls_to_repay_set_up=math.ceil(set_up / saving) if saving > 0 else None,
+            calls_to_repay_set_up=calls_to_repay(set_up, saving),
             flushed_l2=timing.flushed_l2,
         )
         own_work = self._runner.ready.work

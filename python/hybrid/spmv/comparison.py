@@ -10,7 +10,7 @@ import numpy as np
 from hybrid.device import Device
 from hybrid.harness.builtin import BuiltinGold, BuiltinPort, product_reference
 from hybrid.harness.protocol import Arguments, Blank, Gold, Ready, Reference, StageNames, Work
-from hybrid.operands import DTYPES, HostArray, host_array, promoted_dtype
+from hybrid.operands import DTYPES, DType, HostArray, host_array, promoted_dtype
 from hybrid.report.maps import map_of_csr
 from hybrid.report.record import Description, Map
 from hybrid.spmv import gold, ports
@@ -18,6 +18,10 @@ from hybrid.spmv.csr import Csr, check_structure, check_vector, compressed, safe
 from hybrid.spmv.planning import check_kernel
 from hybrid.spmv.slots import check_slot_structure, check_slots, slots_to_csr
 from hybrid.spmv.sparse_operator import SparseOperator
+
+
+def count_flops(entries: int, dtype: DType) -> int:
+    return (8 if dtype.kind == "c" else 2) * entries
 
 
 class _SparseGold(BuiltinGold):
@@ -55,7 +59,7 @@ class _SparseGold(BuiltinGold):
     def work(self, arguments: Arguments) -> Work:
         operands, result = self.operands(arguments), arguments[self.output]
         entries, rows, vectors = self.count_entries(operands), result.shape[0], (*result.shape, 1)[1]
-        flops = (8 if result.dtype.kind == "c" else 2) * entries * vectors
+        flops = count_flops(entries, result.dtype) * vectors
         return Work(
             flops,
             4 * (entries + rows) + result.dtype.itemsize * (entries + operands[-1].size + rows * vectors),
@@ -156,7 +160,7 @@ class OperatorPort(BuiltinPort):
         plan, x = operator._plan, operands[-1]
 
         def work() -> Work:
-            flops = (8 if plan.dtype.kind == "c" else 2) * plan.entries * (*x.shape, 1)[1]
+            flops = count_flops(plan.entries, plan.dtype) * (*x.shape, 1)[1]
             return Work(flops, plan.matrix_bytes + x.nbytes + out.nbytes)
 
         return Ready(lambda: {gold.output: operator.matvec(x, out)}, plan.method, work)

@@ -41,12 +41,7 @@ def upload(device: Device, matrix: Any, dtype: DType) -> Csr:
         device.asarray(matrix.data, "The matrix")
         csr = compressed(safe_tocsr(matrix), device.xp)
     else:
-        csr = compressed(safe_tocsr(matrix))
-        # Room for the matrix as it arrives, and for its layout.
-        device.require_memory(csr.nbytes * 9 // 4, f"A matrix of {csr.entries:,} entries")
-        csr = Csr(
-            csr.shape, *(device.asarray(part, "The matrix") for part in (csr.indptr, csr.indices, csr.values))
-        )
+        csr = to_device(device, compressed(safe_tocsr(matrix)))
 
     (rows, columns), faulty = csr.shape, device.xp.zeros(1, np.int32)
     blocks = min(ceil_div(max(rows, csr.entries), BLOCK), 16 * device.multiprocessors)
@@ -55,6 +50,13 @@ def upload(device: Device, matrix: Any, dtype: DType) -> Csr:
     if int(faulty[0]):
         check_structure(csr)
     return csr.astype(dtype)
+
+
+def to_device(device: Device, matrix: Csr) -> Csr:
+    # Room for the matrix as it arrives, and for its layout.
+    device.require_memory(matrix.nbytes * 9 // 4, f"A matrix of {matrix.entries:,} entries")
+    parts = (matrix.indptr, matrix.indices, matrix.values)
+    return Csr(matrix.shape, *(device.asarray(part, "The matrix") for part in parts))
 
 
 def make_plan(device: Device, matrix: Csr, kernel: str) -> Plan:

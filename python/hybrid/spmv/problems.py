@@ -34,10 +34,14 @@ class Choices:
     transpose: bool = False
 
 
+def default_band(device: Device) -> tuple[Band, list[str]]:
+    """The original's, and a finding if it had to shrink."""
+    return (_EMULATED_BAND, [_SHRUNK]) if device.kind == "emulator" else (Band(), [])
+
+
 def band_problem(band: Band | None, choices: Choices, device: Device) -> Problem:
     """With no `band`, the original's default."""
-    is_shrunk = band is None and device.kind == "emulator"
-    band = _EMULATED_BAND if is_shrunk else band or Band()
+    band, findings = (band, []) if band else default_band(device)
     dtype = np.dtype(choices.dtype or "float32")
     _require_memory(band.slot_count, band.rows, band.columns, dtype, device)
     x, r, v = band.slots()
@@ -51,7 +55,7 @@ def band_problem(band: Band | None, choices: Choices, device: Device) -> Problem
         matrix = slots_to_csr(x, r, v, band.columns).astype(dtype).to_scipy()
         vector = sawtooth(0, band.rows if choices.transpose else band.columns)
         problem = _matrix_problem(matrix, vector.astype(dtype), choices)
-    return dataclasses.replace(problem, description=description, findings=[_SHRUNK] if is_shrunk else [])
+    return dataclasses.replace(problem, description=description, findings=findings)
 
 
 def file_problem(path: Path, choices: Choices, device: Device) -> Problem:

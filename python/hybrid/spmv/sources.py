@@ -8,12 +8,12 @@ from hybrid.operands import DType
 
 WARP = 32
 BLOCK = 128
-EXPERIMENT: dict[str, tuple[str, ...]] = {}
 
 KERNELS = {
     "check_csr": ("check_csr",),
     "thread": ("spmv_thread",),
     "lanes": ("spmv_lanes",),
+    "exchange": ("pack", "add_to_rows"),
     "sliced_arrange": ("profile_rows", "count_pieces", "list_pieces", "count_uses", "label_columns"),
     "sliced_encode": ("survey_slices", "write_slices", "share_diagonals"),
     "sliced_decode": ("measure_rows", "read_entries", "replace_values"),
@@ -21,6 +21,7 @@ KERNELS = {
         "begin",
         "multiply<true>",
         "multiply<false>",
+        "multiply_few_diagonals",
         "multiply_hot",
         "multiply_several",
         "add_partials",
@@ -34,7 +35,7 @@ def source(file: str, scalar: DType | None = None, index: DType | None = None) -
     return Source(
         Path(__file__).parent / "kernels" / f"{file}.cu",
         KERNELS[file],
-        defines + EXPERIMENT.get(file, ()),
+        defines,
         fused=False,
     )
 

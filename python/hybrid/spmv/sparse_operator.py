@@ -88,6 +88,16 @@ class SparseOperator:
         contiguous vectors of the operator's type on the GPU, and `out` apart from `x`, a call allocates
         nothing, never waits, and can be captured in a CUDA graph.
         """
+        device, plan = self._family.device, self._plan
+        # A solver's loop comes this way, and a product can take less time than the general checks.
+        (rows, columns), dtype = plan.shape, plan.dtype
+        x_at, out_at = device.address_of_vector(x, columns, dtype), device.address_of_vector(out, rows, dtype)
+        if x_at and out_at and not -rows * dtype.itemsize < out_at - x_at < columns * dtype.itemsize:
+            plan.multiply(x, out)
+            return out
+        return self._general_product(x, out)
+
+    def _general_product(self, x: Any, out: Array | None) -> Array:
         device = self._family.device
         xp = device.xp
         with device.active():

@@ -17,7 +17,7 @@ from hybrid.device.base import Device, Extent, Kernel
 from hybrid.device.emulator.build import load_kernels, load_scheduler
 from hybrid.device.source import Source
 from hybrid.errors import LaunchError, UnavailableError
-from hybrid.operands import Array, HostArray, host_array
+from hybrid.operands import Array, DType, HostArray, host_array
 
 # The limits of current NVIDIA GPUs, so that a launch which passes here passes there.
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
@@ -93,6 +93,10 @@ class Emulator(Device):
         out = np.empty_like(source) if out is None else out
         out[...] = source
         return out
+
+    def address_of_vector(self, value: Any, length: int, dtype: DType) -> int | None:
+        fits = type(value) is np.ndarray and value.dtype == dtype and value.shape == (length,)
+        return value.ctypes.data if fits and value.flags.carray and self.asarray(value, "") is value else None
 
     def struct(self, *fields: Array | int | None) -> Any:
         words = [field.ctypes.data if isinstance(field, np.ndarray) else field or 0 for field in fields]

@@ -77,32 +77,8 @@ __device__ inline unsigned diagonal_origin(long long slice, int lane) {
 // A load of data that is used once, which should not push x out of the caches.
 template <typename T>
 __device__ T load_once(const T* address) {
-#if LOAD_HINT == 1
-  return __ldg(address);
-#else
   return __ldcs(address);
-#endif
 }
-#if LOAD_HINT == 2
-template <>
-__device__ inline float load_once(const float* address) {
-  float v;
-  asm volatile("ld.global.nc.L1::no_allocate.f32 %0, [%1];" : "=f"(v) : "l"(address));
-  return v;
-}
-template <>
-__device__ inline double load_once(const double* address) {
-  double v;
-  asm volatile("ld.global.nc.L1::no_allocate.f64 %0, [%1];" : "=d"(v) : "l"(address));
-  return v;
-}
-template <>
-__device__ inline unsigned load_once(const unsigned* address) {
-  unsigned v;
-  asm volatile("ld.global.nc.L1::no_allocate.u32 %0, [%1];" : "=r"(v) : "l"(address));
-  return v;
-}
-#endif
 __device__ inline Complex<float> load_once(const Complex<float>* address) {
   const float2 parts = __ldcs(reinterpret_cast<const float2*>(address));
   return {parts.x, parts.y};

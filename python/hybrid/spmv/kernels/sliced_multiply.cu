@@ -1,22 +1,13 @@
 // y = A x in the sliced layout. Gold: spmv in csr.F90.
-// A product is `begin`, where there is something to prepare; one of the three `multiply` kernels; and
+// A product is `begin`, where there is something to prepare; one of the `multiply` kernels; and
 // `add_partials`, where there are long rows. A row that is one piece gets the gold's bits, and every row
 // gets the same bits on every run. y overlaps no input.
 #include "sliced_layout.cuh"
 #include "warp.cuh"
 
-#ifndef BATCH
-#define BATCH (sizeof(Scalar) > 8 ? 4 : 8)
-#endif
-#ifndef HOT_BATCH
-#define HOT_BATCH BATCH
-#endif
-#ifndef BLOCK
-#define BLOCK 128
-#endif
-#ifndef MIN_BLOCKS
-#define MIN_BLOCKS 1
-#endif
+// The steps that a lane keeps in flight.
+constexpr int kBatch = sizeof(Scalar) > 8 ? 4 : 8;
+constexpr int kBlock = 128;
 
 // Dense vectors side by side, with strides in elements.
 struct Vectors {
@@ -41,29 +32,29 @@ __device__ inline void add_product(Bundle& sum, Scalar value, const Bundle& x) {
 }
 
 // Adds `count` steps. All their loads start before the first is awaited.
-template <int kBatch, typename Sum, typename Labels, typename Gather>
+template <int kSteps, typename Sum, typename Labels, typename Gather>
 __device__ __forceinline__ void add_batch(Sum& sum, const Scalar* values, Labels labels, Gather gather,
                                           int first, int count) {
-  Scalar value[kBatch];
-  typename Labels::Code code[kBatch];
-  Sum x[kBatch];
+  Scalar value[kSteps];
+  typename Labels::Code code[kSteps];
+  Sum x[kSteps];
 #pragma unroll
-  for (int k = 0; k < kBatch; ++k) {
+  for (int k = 0; k < kSteps; ++k) {
     if (k < count) code[k] = labels.fetch(first + k);
     value[k] = k < count ? load_once(values + (first + k) * kWarp) : Scalar(0);
   }
 #pragma unroll
-  for (int k = 0; k < kBatch; ++k) {
+  for (int k = 0; k < kSteps; ++k) {
     const int label = k < count ? labels.decode(code[k], first + k) : kNoLabel;
     // Padding meets 0 and never x, whose infinities would make a NaN of it.
     x[k] = label == kNoLabel ? Sum{} : gather(label);
   }
 #pragma unroll
-  for (int k = 0; k < kBatch; ++k) add_product(sum, value[k], x[k]);
+  for (int k = 0; k < kSteps; ++k) add_product(sum, value[k], x[k]);
 }
 
 // The sum of one lane's piece. `gather` gives x at a label.
-template <int kBatch, typename Labels, typename Gather>
+template <int kSteps, typename Labels, typename Gather>
 __device__ __forceinline__ auto sum_piece(const Layout& layout, const Slice& slice, int lane, Labels labels,
                                           Gather gather) {
   const Scalar* values = layout.lane_values(slice, lane);
@@ -71,8 +62,8 @@ __device__ __forceinline__ auto sum_piece(const Layout& layout, const Slice& sli
   decltype(gather(0)) sum{};
   int step = 0;
 #pragma unroll 1
-  for (; step + kBatch <= steps; step += kBatch) add_batch<kBatch>(sum, values, labels, gather, step, kBatch);
-  if (step < steps) add_batch<kBatch>(sum, values, labels, gather, step, steps - step);
+  for (; step + kSteps <= steps; step += kSteps) add_batch<kSteps>(sum, values, labels, gather, step, kSteps);
+  if (step < steps) add_batch<kSteps>(sum, values, labels, gather, step, steps - step);
   return sum;
 }
 
@@ -100,29 +91,36 @@ extern "C" __global__ void begin(Layout layout, const Scalar* __restrict__ x, Sc
   if (k < cleared) y[k] = 0;
 }
 
-// Requires: no hot columns. Launch: a warp for each slice.
-// A matrix that is all diagonals has its own build, which needs fewer registers.
 template <bool kAllDiagonals>
-__global__ void __launch_bounds__(BLOCK, MIN_BLOCKS)
-    multiply(Layout layout, const Scalar* __restrict__ x, Scalar* __restrict__ y,
-             Scalar* __restrict__ partials) {
+__device__ __forceinline__ void multiply_slice(const Layout& layout, const Scalar* x, Scalar* y,
+                                               Scalar* partials) {
   const long long number = thread_number() / kWarp;
   if (number >= layout.slice_count) return;
   const int lane = threadIdx.x % kWarp;
   const unsigned destination = layout.destination(number, lane);
   const Slice slice = load_slice(layout, number);
   const auto sum_with = [&](auto labels) {
-    return sum_piece<BATCH>(layout, slice, lane, labels, [=](int label) {
-#if GATHER_HINT == 1
-      return __ldcg(x + label);
-#else
-      return x[label];
-#endif
-    });
+    return sum_piece<kBatch>(layout, slice, lane, labels, [=](int label) { return x[label]; });
   };
   const Scalar sum = kAllDiagonals ? sum_with(diagonal_labels(layout, slice, number, lane))
                                    : with_labels(layout, slice, number, lane, sum_with);
   store(sum, destination, layout.rows, y, partials);
+}
+
+// Requires: no hot columns. Launch: a warp for each slice.
+// A matrix that is all diagonals has its own build, which needs fewer registers.
+template <bool kAllDiagonals>
+__global__ void __launch_bounds__(kBlock, 1) multiply(Layout layout, const Scalar* __restrict__ x,
+                                                      Scalar* __restrict__ y, Scalar* __restrict__ partials) {
+  multiply_slice<kAllDiagonals>(layout, x, y, partials);
+}
+
+// As multiply<true>, for slices of one batch. Only more warps can hide their waits, so each gets fewer
+// registers.
+extern "C" __global__ void __launch_bounds__(kBlock, sizeof(Scalar) == 4 ? 12 : 10)
+    multiply_few_diagonals(Layout layout, const Scalar* __restrict__ x, Scalar* __restrict__ y,
+                           Scalar* __restrict__ partials) {
+  multiply_slice<true>(layout, x, y, partials);
 }
 
 // Keeps the hot elements of x in shared memory, where a scattered read costs far less than in L2.
@@ -132,44 +130,23 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
     multiply_hot(Layout layout, const Scalar* __restrict__ x, const Scalar* __restrict__ hot_x,
                  Scalar* __restrict__ y, Scalar* __restrict__ partials) {
   extern __shared__ __align__(16) Scalar hot[];
+  __shared__ int turns_taken;
   const int hot_count = layout.hot_count, lane = threadIdx.x % kWarp;
-#if DYNAMIC
-  __shared__ int next;
-  if (threadIdx.x == 0) next = 0;
-#endif
+  if (threadIdx.x == 0) turns_taken = 0;
 #pragma unroll 8
   for (int k = threadIdx.x; k < hot_count; k += blockDim.x) hot[k] = hot_x[k];
   __syncthreads();
-  const auto gather = [=](int label) {
-#if GATHER_HINT == 1
-    return label < hot_count ? hot[label] : __ldcg(x + label - hot_count);
-#else
-    return label < hot_count ? hot[label] : x[label - hot_count];
-#endif
-  };
+  const auto gather = [=](int label) { return label < hot_count ? hot[label] : x[label - hot_count]; };
 
-#if DYNAMIC
+  // Slices come longest first, and whichever warp is free takes the block's next one.
   for (;;) {
-    int turn = 0;
-    if (lane == 0) turn = atomicAdd(&next, 1);
-    turn = __shfl_sync(kAllLanes, turn, 0);
+    const int turn = __shfl_sync(kAllLanes, lane == 0 ? atomicAdd(&turns_taken, 1) : 0, 0);
     const long long number = 1LL * turn * gridDim.x + blockIdx.x;
-    if (number >= layout.slice_count) break;
-#else
-  // Slices come longest first. Dealing them to and fro evens out the work, and starting each warp at
-  // another round hides the waits of short slices behind long ones.
-  const int warps = thread_count() / kWarp, warp = threadIdx.x / kWarp * gridDim.x + blockIdx.x;
-  const int rounds = (layout.slice_count + warps - 1) / warps;
-  for (int turn = 0; turn < rounds; ++turn) {
-    const int round = (turn + threadIdx.x / kWarp) % rounds;
-    const long long number = 1LL * round * warps + (round % 2 ? warps - 1 - warp : warp);
-    if (number >= layout.slice_count) continue;
-#endif
+    if (number >= layout.slice_count) return;
     const unsigned destination = layout.destination(number, lane);
     const Slice slice = load_slice(layout, number);
     const ListedLabels<unsigned> labels = {layout.lane_words<unsigned>(slice, lane), slice.lowest_label};
-    const Scalar sum = sum_piece<HOT_BATCH>(layout, slice, lane, labels, gather);
-    store(sum, destination, layout.rows, y, partials);
+    store(sum_piece<kBatch>(layout, slice, lane, labels, gather), destination, layout.rows, y, partials);
   }
 }
 

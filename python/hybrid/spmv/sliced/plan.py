@@ -1,6 +1,5 @@
 """Products, updates and the way back to CSR, in the sliced layout."""
 
-import contextlib
 import functools
 from typing import Any
 
@@ -16,6 +15,7 @@ from hybrid.spmv.sources import BLOCK, WARP, launch, load
 
 _HOT_BLOCK = 1024
 _BUNDLE = 4
+_FEW_STEPS = 8
 # A grid's second axis, which numbers the vectors, ends at 65535.
 _MOST_VECTORS = 32768
 
@@ -36,33 +36,31 @@ class SlicedPlan(Plan):
         self._partials = device.xp.empty(layout.partial_count, self.dtype)
         self._partials_struct = device.struct(self._partials, 1, 0, 1)
         self._hot_x = device.xp.empty(layout.hot_count, self.dtype)
-        self._scratch = (
-            ScratchLock(device) if layout.partial_count or layout.hot_count else contextlib.nullcontext()
-        )
+        self._scratch = ScratchLock(device)
+        self._is_one_launch = not (self._cleared or layout.partial_count or layout.hot_count)
+        self._blocks = ceil_div(self._threads, BLOCK)
+        if layout.lines.size:
+            self._multiply = self._kernels["multiply<false>"]
+        elif len(layout.values) <= _FEW_STEPS * layout.slice_count:
+            self._multiply = self._kernels["multiply_few_diagonals"]
+        else:
+            self._multiply = self._kernels["multiply<true>"]
 
     def multiply(self, x: Array, y: Array) -> None:
-        kernels, layout, hot_x = self._kernels, self._struct, self._hot_x
+        if self._is_one_launch:
+            self._multiply(self._blocks, BLOCK, self._struct, x, y, None)
+            return
+        kernels, layout, hot_x, partials = self._kernels, self._struct, self._hot_x, self._partials
         with self._scratch:
-            if self._cleared or hot_x.size:
-                launch(kernels["begin"], max(self._cleared, hot_x.size), layout, x, hot_x, y, self._cleared)
+            launch(kernels["begin"], max(self._cleared, hot_x.size), layout, x, hot_x, y, self._cleared)
             if hot_x.size:
                 blocks = self.device.multiprocessors
                 kernels["multiply_hot"](
-                    blocks, _HOT_BLOCK, layout, x, hot_x, y, self._partials, shared=hot_x.nbytes
+                    blocks, _HOT_BLOCK, layout, x, hot_x, y, partials, shared=hot_x.nbytes
                 )
             else:
-                launch(
-                    kernels["multiply<false>" if self._layout.lines.size else "multiply<true>"],
-                    self._threads,
-                    layout,
-                    x,
-                    y,
-                    self._partials,
-                )
-            if self._long_row_threads:
-                launch(
-                    kernels["add_partials"], self._long_row_threads, layout, self._partials_struct, y, 1, 0
-                )
+                self._multiply(self._blocks, BLOCK, layout, x, y, partials)
+            launch(kernels["add_partials"], self._long_row_threads, layout, self._partials_struct, y, 1, 0)
 
     def multiply_several(self, x: Array, y: Array) -> None:
         if self._cleared:
@@ -74,7 +72,7 @@ class SlicedPlan(Plan):
         count = x.shape[1]
         partials = self.device.xp.empty((self._layout.partial_count, count), self.dtype)
         vectors = [self.device.struct(array, *_strides(array), count) for array in (x, y, partials)]
-        grid = (ceil_div(self._threads, BLOCK), ceil_div(count, _BUNDLE))
+        grid = (self._blocks, ceil_div(count, _BUNDLE))
         self._kernels["multiply_several"](grid, BLOCK, self._struct, *vectors)
         grid = (ceil_div(self._long_row_threads, BLOCK), count)
         self._kernels["add_partials"](grid, BLOCK, self._struct, vectors[2], y, *_strides(y))

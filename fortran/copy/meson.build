@@ -1,0 +1,2 @@
+signatures = fs.read('copy.pyf')
+libraries = [static_library('copy', 'copy.f90', dependencies: openmp)]

@@ -1,0 +1,1 @@
+"""The sparse product across MPI ranks, each of which holds a block of rows."""
