@@ -17,7 +17,8 @@ _KEY = (
     "The gold is the trusted routine, and a port claims to do its job. Only a port that matches is timed. "
     "Compute is the median time of the computation alone, and spread is the distance between its quartiles. "
     "A speedup is the gold's time over the port's. With transfers, the port's time includes copying each "
-    "call's inputs to the device and its outputs back. The truth is the same computation in higher precision."
+    "call's inputs to the device and its outputs back. The truth is the computation in higher precision. "
+    "Of limit is a kernel's share of the device's measured copy rate or arithmetic rate, whichever is larger."
 )
 
 _Parts = Iterator[Element]
@@ -71,7 +72,7 @@ def _parts(report: Report) -> _Parts:
 
 
 def _one_problem(report: Report, comparison: Comparison) -> _Parts:
-    yield _tag("h2", wording.title(comparison))
+    yield _tag("h2", "Results")
     yield from _results(comparison)
     yield from _figures([*_timing_panels(report), *figures.pattern_panels(comparison)])
     if stages := tables.stages(comparison):
@@ -82,10 +83,10 @@ def _one_problem(report: Report, comparison: Comparison) -> _Parts:
 def _several_problems(report: Report) -> _Parts:
     sweep = report.sweep
     yield _tag("h2", f"The sweep over {sweep.name}" if sweep else "Problems")
-    yield from _table(tables.overview(report))
+    crossovers = tables.crossovers(sweep) if sweep else []
+    yield _tag("div", *_table(tables.overview(report)), *_table(crossovers), class_="tables")
     if sweep:
         yield from _list(summary.sweep_notes(report))
-        yield from _table(tables.crossovers(sweep))
     yield from _figures(_timing_panels(report))
 
     yield _tag("h2", "Each size" if sweep else "Each problem")

@@ -30,12 +30,11 @@ def read_report(path: Path) -> Report:
     document = _read_json(path)
     if not isinstance(document, dict) or "schema" not in document:
         raise InputError(f'{path} is not a report: it has no "schema". Name a file that --json wrote.')
-    if isinstance(document["schema"], bool) or document["schema"] != SCHEMA:
-        raise InputError(
-            f"{path} has schema {reprlib.repr(document['schema'])}, and this release reads schema {SCHEMA}. "
-            "If a later release wrote it, upgrade hybrid-gold."
-        )
     try:
+        if (schema := _convert(document["schema"], int, "schema")) != SCHEMA:
+            raise InputError(
+                f"{path} has schema {schema}, and this release reads schema {SCHEMA}. Upgrade hybrid-gold."
+            )
         report: Report = _convert(document, Report, "")
         if document.get("verdict") != report.verdict:
             stated = reprlib.repr(document.get("verdict"))

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from hybrid.report import wording
 from hybrid.report.record import Changes, Comparison, Report, Result
 
-_MOST_NAMED = 5
-
 
 def fastest(comparison: Comparison) -> Result | None:
     """The quickest port that matched on a GPU, or else on the CPU."""
@@ -17,7 +15,7 @@ def fastest(comparison: Comparison) -> Result | None:
 
 def subject(report: Report) -> str:
     """Such as "spmv on NVIDIA H100"."""
-    routines = _listed(comparison.routine for comparison in report.reports) or "A run"
+    routines = wording.listed(comparison.routine for comparison in report.reports) or "A run"
     return f"{routines} on {report.environment.device}"
 
 
@@ -25,7 +23,7 @@ def outcome(report: Report) -> list[str]:
     """Whether the ports are right, and then how fast they are."""
     results = [result for comparison in report.reports for result in comparison.results]
     sentences = [_rightness(report)]
-    if skipped := _listed(result.name for result in results if result.verdict == "not_run"):
+    if skipped := wording.listed(result.name for result in results if result.verdict == "not_run"):
         sentences.append(f"Not run{' everywhere' if len(report.reports) > 1 else ''}: {skipped}.")
     if any(result.ran_on == "emulator" for result in results):
         sentences.append("Kernels were checked on the CPU emulator, which never times them.")
@@ -33,12 +31,21 @@ def outcome(report: Report) -> list[str]:
 
 
 def conditions(report: Report) -> list[str]:
-    """What a speedup was measured against, which must travel with it."""
-    golds = [each.gold for each in report.reports if each.gold and each.gold.seconds]
-    if not golds:
+    """What was run and what it was measured against, which must travel with a speedup."""
+    if not report.reports:
         return []
-    processor = f", on {report.environment.processor}" if report.environment.processor else ""
-    return [f"Gold: {wording.gold(dataclasses.replace(golds[-1], flags=None))}{processor}."]
+    last = report.reports[-1]
+    shared = {
+        name: value
+        for name, value in last.problem.items()
+        if all(each.problem.get(name) == value for each in report.reports)
+    }
+    opening = "Problem" if len(report.reports) == 1 else "Throughout"
+    lines = [f"{opening}: {wording.problem(shared)}."] if shared else []
+    if last.gold and last.gold.seconds:
+        processor = f", on {report.environment.processor}" if report.environment.processor else ""
+        lines.append(f"Gold: {wording.gold(dataclasses.replace(last.gold, flags=None))}{processor}.")
+    return lines
 
 
 def crossover(report: Report) -> list[str]:
@@ -53,7 +60,7 @@ def crossover(report: Report) -> list[str]:
             sentences.append(f"{opening}, the GPU still loses at the largest size that was timed.")
             continue
         first = min(size for size, _ in wins)
-        ports = _listed(port for size, port in wins if size == first)
+        ports = wording.listed(port for size, port in wins if size == first)
         extent = "at every size, from" if first == smallest else "from"
         sentences.append(f"{opening}, the GPU wins {extent} {name} = {first:,} ({ports}).")
     return sentences
@@ -94,7 +101,7 @@ def sweep_notes(report: Report) -> list[str]:
         for note in notes(comparison, with_methods=False):
             sizes.setdefault(note, []).append(wording.label(comparison))
     return [
-        note if len(labels) == len(report.reports) else f"At {_listed(labels)}: {note}"
+        note if len(labels) == len(report.reports) else f"At {wording.listed(labels)}: {note}"
         for note, labels in sizes.items()
     ]
 
@@ -109,9 +116,9 @@ def _rightness(report: Report) -> str:
     if report.verdict == "mismatch":
         wrong = having("mismatch") or ["A port"]
         failed = [wording.label(each) for each in report.reports if each.verdict == "mismatch"]
-        where = f" {preposition} {len(failed)} of {len(report.reports)} {noun}s: {_listed(failed)}"
+        where = f" {preposition} {len(failed)} of {len(report.reports)} {noun}s: {wording.listed(failed)}"
         verb = "does" if len(wrong) == 1 else "do"
-        return f"{_listed(wrong)} {verb} not match the gold{where if several else ''}."
+        return f"{wording.listed(wrong)} {verb} not match the gold{where if several else ''}."
     if report.verdict == "inconclusive":
         return "No port was shown to be wrong, but not everything could be judged. The findings say why."
     right = having("match")
@@ -138,11 +145,8 @@ def _speed(report: Report) -> list[str]:
         who = f"It runs {place}"
     whole = span(port.speedup_with_transfers for port in best)
     ending = f" on compute alone, and {whole} with transfers" if whole else ""
-    return [f"{who} at {span(port.speedup_compute for port in best)} the gold's speed{ending}."]
-
-
-def _listed(words: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(words))
-    if len(unique) > _MOST_NAMED + 1:
-        unique[_MOST_NAMED:] = [f"{len(unique) - _MOST_NAMED} more"]
-    return " and ".join(filter(None, (", ".join(unique[:-1]), *unique[-1:])))
+    sentence = f"{who} at {span(port.speedup_compute for port in best)} the gold's speed{ending}."
+    calls = best[0].calls_to_repay_set_up or 0
+    if len(report.reports) == 1 and calls > 1:
+        sentence += f" It takes {calls:,} calls to repay its set-up."
+    return [sentence]

@@ -1,10 +1,12 @@
 """How figures and descriptions are spelled, in every rendering."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from hybrid.report.record import Comparison, Description, Environment, GoldResult
 
 MISSING = "-"
+_MOST_NAMED = 5
 
 
 def duration(seconds: float | None) -> str:
@@ -20,6 +22,13 @@ def time_unit(seconds: float) -> tuple[float, str]:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(words: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(words))
+    if len(unique) > _MOST_NAMED + 1:
+        unique[_MOST_NAMED:] = [f"{len(unique) - _MOST_NAMED} more"]
+    return " and ".join(filter(None, (", ".join(unique[:-1]), *unique[-1:])))
 
 
 def figure(value: float | None, unit: float = 1) -> str:

@@ -24,5 +24,5 @@ def main_figure(report: Report, file_format: str) -> bytes:
     """Speed, under the verdict. For one problem with a wrong port, where the errors lie."""
     errors = error_panels(report.reports[0])[:2] if len(report.reports) == 1 else []
     heading = f"{summary.subject(report)}: {report.verdict}"
-    lines = [*summary.outcome(report), *summary.conditions(report)]
+    lines = [*summary.outcome(report), *(panel.caption for panel in errors), *summary.conditions(report)]
     return render(errors or speed_panels(report), file_format, heading, lines)

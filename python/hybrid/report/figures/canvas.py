@@ -26,6 +26,7 @@ _MARKERS = "os^Dv<>Pp"
 _PANEL_WIDTH = 4.6
 _LINE_HEIGHT = 0.19
 _LETTERS_A_PANEL = 66
+_LETTERS_A_KEY = 6
 _STYLE = {
     "font.size": 9.5,
     "text.color": INK,
@@ -46,6 +47,7 @@ _STYLE = {
     "legend.frameon": False,
     "legend.fontsize": 9,
     "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.5,
     "legend.handletextpad": 0.4,
     "lines.markersize": 4.5,
     "savefig.dpi": 200,
@@ -82,7 +84,7 @@ def render(
         top = 0.45 + _LINE_HEIGHT * len(wrapped) if heading else 0
         height = top + max((panel.height for panel in panels), default=0)
         figure = Figure((width, height), layout="constrained")
-        figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - top / height), wspace=0.05)
+        figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - top / height), w_pad=0.08, wspace=0.04)
         if heading:
             left = 0.1 / width
             figure.text(
@@ -94,19 +96,20 @@ def render(
             panel.draw(axes)
             if heading:
                 axes.set_title(plain(panel.title, 36))
-        _add_legend(figure, 3 * columns)
+        _add_legend(figure, _LETTERS_A_PANEL * columns)
         stream = io.BytesIO()
         figure.savefig(stream, format=file_format, metadata=_NO_DATE.get(file_format))
     return stream.getvalue()
 
 
-def _add_legend(figure: Figure, columns: int) -> None:
+def _add_legend(figure: Figure, letters_a_line: int) -> None:
     entries = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
+        columns = letters_a_line // (max(map(len, entries)) + _LETTERS_A_KEY)
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 

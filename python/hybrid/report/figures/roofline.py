@@ -32,15 +32,22 @@ def roofline_panels(report: Report) -> list[Panel]:
     bandwidth = report.environment.byte_rate_limit
     if not points or not fits_log_axis(bandwidth):
         return []
-    caption = "The slope is the device's measured copy rate."
-    if any(point.ceiling for point in points):
-        caption += " Each level line is the measured limit of the arithmetic units that a kernel uses."
+    caption = (
+        "The nearer a kernel is to the line, the less there is to gain. The slope is the measured copy rate."
+    )
+    for ceiling in _ceilings(points):
+        ports = wording.listed(point.port for point in points if point.ceiling == ceiling)
+        caption += f" Arithmetic limits {ports} to {wording.figure(ceiling, _GIGA)} GFLOP/s."
     title = "Roofline, at the largest size" if report.sweep else "Roofline"
     return [Panel(title, caption, functools.partial(_draw, report, points, bandwidth))]
 
 
+def _ceilings(points: list[_Point]) -> list[float]:
+    return sorted({point.ceiling for point in points if fits_log_axis(point.ceiling)})
+
+
 def _draw(report: Report, points: list[_Point], bandwidth: float, axes: Axes) -> None:
-    ceilings = sorted({point.ceiling for point in points if fits_log_axis(point.ceiling)})
+    ceilings = _ceilings(points)
     intensities = [*(point.intensity for point in points), *(ceiling / bandwidth for ceiling in ceilings)]
     left, right = min(intensities) / 2.5, max(intensities) * 2.5
     top = ceilings[-1] if ceilings else right * bandwidth
@@ -52,7 +59,7 @@ def _draw(report: Report, points: list[_Point], bandwidth: float, axes: Axes) ->
     slope = f"{wording.figure(bandwidth, _GIGA)} GB/s"
     axes.plot([left, top / bandwidth], [left * bandwidth / _GIGA, top / _GIGA], color=INK, linewidth=1.2)
     axes.annotate(
-        canvas.plain(f"copies {slope}"), (0.02, 0.98), xycoords="axes fraction", va="top", color=GREY
+        canvas.plain(f"slope: {slope}"), (0.02, 0.98), xycoords="axes fraction", va="top", color=GREY
     )
     for ceiling in ceilings:
         axes.plot([ceiling / bandwidth, right], [ceiling / _GIGA] * 2, color=INK, linewidth=1.2)

@@ -110,15 +110,17 @@ def _draw_sizes(report: Report, axes: Axes) -> None:
 def _mark_crossover(axes: Axes, size: int) -> None:
     axes.axvline(size, color=GREY, linewidth=1, linestyle=":")
     low, high = axes.get_xlim()
-    is_left = size / low < high / size
+    # Lines rise to the right, so the lower right and the upper left are clear.
+    goes_right = size / low < high / size
     axes.annotate(
         f"GPU wins from {size:,}",
-        (size, 1),
-        (4 if is_left else -4, -2),
+        (size, 0 if goes_right else 1),
+        (5, 4) if goes_right else (-5, -4),
         xycoords=("data", "axes fraction"),
         textcoords="offset points",
-        ha="left" if is_left else "right",
-        va="top",
+        ha="left" if goes_right else "right",
+        va="bottom" if goes_right else "top",
+        bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1},
     )
 
 
