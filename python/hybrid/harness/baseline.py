@@ -1,6 +1,5 @@
 """The gold's side of a comparison: its answers, its time, and whether a check against it could fail."""
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -68,6 +67,8 @@ def establish(
     if not is_blind:
         findings += decoys.remembered_answer(outputs, other.standards if other else None)
 
+    findings += gold.findings(arguments)
+
     progress("Timing the gold")
     return Baseline(rules, first, other, findings, doubts, _gold_result(gold, first, seconds))
 
@@ -76,10 +77,7 @@ def run_gold(gold: Gold, arguments: Arguments, rules: Rules) -> tuple[Outputs, f
     """The outputs that are judged, and the time of the call."""
     runner = _gold_runner(gold, arguments)
     aftermath = runner.run()
-    if aftermath.overruns:
-        raise GoldError(
-            f"The gold wrote {' and '.join(aftermath.overruns)}. Check the sizes that it was given."
-        )
+    aftermath.require_no_overruns()
     outputs = {name: output for name, output in aftermath.outputs.items() if name not in rules.scratch}
     return outputs, runner.stage_seconds["compute"]
 
@@ -91,16 +89,14 @@ def _gold_runner(gold: Gold, arguments: Arguments) -> Runner:
 
 
 def _expect(gold: Gold, arguments: Arguments, outputs: Outputs, rules: Rules, device: Device) -> Expectation:
-    references = gold.references(arguments, outputs, device)
-    if rules.strict or rules.is_fixed:
-        # The user's rule needs no scale, so what stood in the way of deriving one does not matter.
-        references = {
-            name: dataclasses.replace(reference, left_out=None, findings=(), doubts=())
-            for name, reference in references.items()
-        }
-    return Expectation(
-        arguments, {name: Standard(outputs[name], references[name], rules) for name in outputs}
+    references = (gold.truths if rules.strict or rules.is_fixed else gold.references)(
+        arguments, outputs, device
     )
+    standards = {
+        name: Standard(output, references[name], rules, gold.lower_bounds(name, arguments))
+        for name, output in outputs.items()
+    }
+    return Expectation(arguments, standards)
 
 
 def _expect_other(gold: Gold, arguments: Arguments, rules: Rules, device: Device) -> Expectation | None:
@@ -132,10 +128,14 @@ def _undefined(expectation: Expectation) -> list[str]:
 
 def _gold_result(gold: Gold, expectation: Expectation, first_seconds: float) -> GoldResult:
     timed = gold.for_timing()
-    if timed is gold and first_seconds >= _SLOW_SECONDS:
-        timing = Timing(first_seconds, None, 1)
-    else:
-        timing = time_on_host(_gold_runner(timed, expectation.arguments), list(expectation.standards))
+    timing = Timing(first_seconds, None, 1)
+    if timed is not gold or first_seconds < _SLOW_SECONDS:
+        updated = [*expectation.standards, *gold.scratch]
+        try:
+            timing = time_on_host(_gold_runner(timed, expectation.arguments), updated)
+        except GoldError:
+            # A gold that keeps state may refuse a second call. Its first call stands, with its own flags.
+            timed = gold
     errors = [standard.judge(standard.gold).max_error for standard in expectation.standards.values()]
     work = gold.work(expectation.arguments)
     return GoldResult(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from hybrid.device import Device
+from hybrid.device import Device, select_device
 from hybrid.harness.chunks import same_bits
 from hybrid.harness.protocol import Arguments, Blank
 from hybrid.operands import Array, DType, HostArray
@@ -27,6 +27,20 @@ def mark(dtype: DType, variant: int = 0) -> HostArray:
         parts = np.full(dtype.itemsize // part_bytes, _NAN_MARKS[part_bytes] | low_byte, f"u{part_bytes}")
         return parts.view(dtype)
     return np.full(dtype.itemsize, low_byte, np.uint8).view(dtype)
+
+
+def marks_in(values: HostArray) -> tuple[HostArray, HostArray]:
+    """Which of these flat values were computed from an unwritten output, and which from a guard band.
+
+    Arithmetic passes a NaN's payload on, although on a GPU only in FP64.
+    """
+    parts = np.ascontiguousarray(values.real)
+    if values.dtype.kind not in "fc" or parts.itemsize not in _NAN_MARKS:
+        return np.zeros(values.shape, bool), np.zeros(values.shape, bool)
+    words, payload = parts.view(f"u{parts.itemsize}"), 2 ** (np.finfo(parts.dtype).nmant - 1) - 1
+    is_marked = np.isnan(parts) & ((words ^ _NAN_MARKS[parts.itemsize]) & payload < 256)
+    is_blank = words & 255 == 0xA5
+    return is_marked & is_blank, is_marked & ~is_blank
 
 
 def arrays_of(value: Any) -> list[Any]:
@@ -66,7 +80,9 @@ class Workspace:
             # Each buffer has its own mark, so a copy from one guard band to another shows too.
             made = sum(map(len, self._buffers.values()))
             buffers = [
-                _Buffer(device, array, 1 + (made + k) % 255) for k, array in enumerate(arrays_of(value))
+                # CuPy has no strings, so they stay on the host.
+                _Buffer(select_device("emulator") if array.dtype.kind == "S" else device, array, 1 + k % 255)
+                for k, array in enumerate(arrays_of(value), made)
             ]
             if buffers:
                 self._buffers[name] = buffers
@@ -100,13 +116,14 @@ class Workspace:
 
     def read(self, name: str, out: HostArray | None = None) -> HostArray:
         """A host copy of an array, or of a matrix's values."""
-        return self._device.copy_out(self._buffers[name][0].array, out)
+        buffer = self._buffers[name][0]
+        return buffer.device.copy_out(buffer.array, out)
 
     def holds(self, name: str, value: Any) -> bool:
         """Whether the argument `name` still has the bits of `value`."""
         buffers, argument = self._buffers[name], self.arguments[name]
         arrays = [argument] if len(buffers) == 1 else [getattr(argument, part) for part in _CSR_PARTS]
-        on_host = arrays if self._device.xp is np else map(self._device.copy_out, arrays)
+        on_host = arrays if buffers[0].device.xp is np else map(self._device.copy_out, arrays)
         return all(same_bits(now, then) for now, then in zip(on_host, arrays_of(value), strict=True))
 
     def overruns(self) -> list[str]:
@@ -123,7 +140,7 @@ class _Buffer:
     def __init__(self, device: Device, like: HostArray | Blank, variant: int) -> None:
         dtype = like.dtype.newbyteorder("=")
         order = like.order if isinstance(like, Blank) else "F" if np.isfortran(like) else "C"
-        self._device = device
+        self.device = device
         self._guard = np.tile(mark(dtype, variant), _GUARD_BYTES // dtype.itemsize).view(np.uint8)
         edge, size = self._guard.size, math.prod(like.shape) * dtype.itemsize
         # Aligned as cudaMalloc's memory is, on the emulator too.
@@ -137,7 +154,7 @@ class _Buffer:
 
     def fill(self, value: HostArray | Blank) -> None:
         if not isinstance(value, Blank):
-            self._device.copy_in(self.array, value)
+            self.device.copy_in(self.array, value)
             return
         # As whole numbers, because a conversion on the way would quiet the NaN.
         dtype = self.array.dtype
@@ -145,5 +162,5 @@ class _Buffer:
         self._bytes.view(word).fill(mark(dtype).view(word)[0])
 
     def damaged_sides(self) -> list[str]:
-        read = self._device.copy_out
+        read = self.device.copy_out
         return [side for side, guard in self._guards.items() if not np.array_equal(read(guard), self._guard)]

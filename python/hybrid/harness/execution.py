@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from hybrid.device import Device, select_device
+from hybrid.errors import GoldError
+from hybrid.harness import watchdog
 from hybrid.harness.buffers import Workspace
 from hybrid.harness.protocol import Arguments, Blank, Gold, Outputs, Ready
 from hybrid.operands import HostArray, is_on_gpu
@@ -38,6 +40,13 @@ class Aftermath:
     """What it returned, its blanks, and each array that it changed."""
     overruns: list[str]
 
+    def require_no_overruns(self) -> None:
+        """For a call of the gold."""
+        if self.overruns:
+            raise GoldError(
+                f"The gold wrote {' and '.join(self.overruns)}. Check the sizes that it was given."
+            )
+
 
 class Runner:
     """One gold or port, with its own buffers, and the time that each stage last took."""
@@ -55,6 +64,8 @@ class Runner:
     def set_up(self, arguments: Arguments) -> None:
         """Upload what stays on the device, and let the port analyse it."""
         self.arguments = arguments
+        plain = {name: value for name, value in arguments.items() if name not in self.workspace.names}
+        self.workspace.arguments.update(plain)
         self.blanks = [name for name in self._per_call if isinstance(arguments[name], Blank)]
         self.uploads = [name for name in self._per_call if name not in self.blanks]
         with self._stage("upload_once"):
@@ -88,10 +99,12 @@ class Runner:
 
     @contextlib.contextmanager
     def _stage(self, name: str) -> Iterator[None]:
-        start, compiled = time.perf_counter(), self.device.compile_seconds
-        yield
-        self.device.synchronize()
-        self.stage_seconds[name] = time.perf_counter() - start - (self.device.compile_seconds - compiled)
+        with watchdog.one_call():
+            start, compiled = time.perf_counter(), self.device.compile_seconds
+            yield
+            self.device.synchronize()
+            seconds = time.perf_counter() - start
+        self.stage_seconds[name] = seconds - (self.device.compile_seconds - compiled)
 
 
 def _own_copy(value: Any) -> HostArray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hybrid.harness.baseline import Expectation
+from hybrid.harness.chunks import same_bits
 from hybrid.harness.diagnosis import diagnose
 from hybrid.harness.execution import Aftermath
 from hybrid.harness.judge import Judgement
@@ -33,9 +34,12 @@ class Inspection:
 
 def inspect(aftermath: Aftermath, expectation: Expectation, rules: Rules) -> Inspection:
     inspection = Inspection([f"It wrote {place}." for place in aftermath.overruns])
-    for name in aftermath.outputs:
+    for name, output in aftermath.outputs.items():
         if name in expectation.arguments and name not in expectation.standards and name not in rules.scratch:
-            inspection.faults.append(f"It changed the input {name}, which the gold leaves as it is.")
+            before = expectation.arguments[name]
+            # A scalar that a port takes by address comes back whether or not it changed.
+            if not (np.isscalar(before) and same_bits(output, np.asarray(before))):
+                inspection.faults.append(f"It changed the input {name}, which the gold leaves as it is.")
 
     for name, standard in expectation.standards.items():
         # An array that the port did not update still holds its input.
@@ -47,7 +51,9 @@ def inspect(aftermath: Aftermath, expectation: Expectation, rules: Rules) -> Ins
         else:
             judgement = inspection.judgements[name] = standard.judge(result)
             if not judgement.passes:
-                inspection.faults += diagnose(name, standard, result, judgement)
+                inspection.faults += diagnose(
+                    name, standard, result, judgement, expectation.arguments.get(name)
+                )
     return inspection
 
 

@@ -42,6 +42,7 @@ class Standard:
     gold: HostArray
     reference: Reference
     rules: Rules
+    lower_bounds: tuple[int, ...] = ()
 
     @property
     def demands_bits(self) -> bool:
@@ -124,7 +125,8 @@ class Standard:
             right = np.where(ordinary, right, _agrees_on_special_value(gold, result, truth))
         wrong[:] = ~right
         if left_out is not None:
-            wrong &= ~left_out
+            # Either side of a branch is allowed, but not a NaN or a mark.
+            wrong &= ~(left_out & np.isfinite(result))
             ordinary &= ~left_out
         if not ordinary.all():
             difference = difference[ordinary | wrong]

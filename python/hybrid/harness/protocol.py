@@ -81,6 +81,8 @@ class Gold(ABC):
     flags: str | None = None
     resident: frozenset[str] = frozenset()
     """The arguments that stay on the device from call to call."""
+    scratch: frozenset[str] = frozenset()
+    """The work arrays, which a port may leave out."""
     stage_names = StageNames()
 
     @abstractmethod
@@ -105,6 +107,31 @@ class Gold(ABC):
 
     @abstractmethod
     def describe(self, arguments: Arguments) -> Description: ...
+
+    def truths(self, arguments: Arguments, outputs: Outputs, device: Device) -> dict[str, Reference]:
+        """As `references`, for a rule of the user's own, which needs no scale."""
+        references = self.references(arguments, outputs, device)
+        return {name: Reference(reference.truth) for name, reference in references.items()}
+
+    def positions(self, arguments: Arguments) -> list[str]:
+        """The arguments in the order that a kernel takes them, if its own names do not tell."""
+        return list(arguments)
+
+    def look_up(self, name: str, arguments: Arguments) -> Any:
+        """A value that a port may ask for although it is no argument, or None."""
+        return None
+
+    def lower_bounds(self, name: str, arguments: Arguments) -> tuple[int, ...]:
+        """Where the indices of an output start, if not at 1."""
+        return ()
+
+    def findings(self, arguments: Arguments) -> list[str]:
+        """What a match on these inputs leaves unsaid."""
+        return []
+
+    def likely_causes(self) -> list[str]:
+        """What to add to the findings of any port that does not match."""
+        return []
 
     def checksum(self, outputs: Outputs) -> complex:
         numbers = (output for output in outputs.values() if output.dtype.kind in "biufc")
@@ -131,6 +158,8 @@ class Port(ABC):
     name: str
     on_host = False
     """Whether it takes host arrays, whatever the device."""
+    findings: Sequence[str] = ()
+    """What its trial leaves untested."""
 
     @abstractmethod
     def prepare(self, gold: Gold, arguments: Arguments, device: Device) -> Ready:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hybrid.device.clock import GpuClock
+from hybrid.harness import watchdog
 from hybrid.harness.buffers import byte_count
 from hybrid.harness.execution import Runner
 from hybrid.harness.protocol import Outputs
@@ -40,6 +41,7 @@ class GpuTiming:
 
 def repeat(sample: Callable[[], float]) -> Timing:
     """Warm up, then take samples until the budget is spent."""
+    sample = watchdog.one_call()(sample)
     if (warm_up := sample()) >= _LONG_SECONDS:
         return Timing(warm_up, None, 1)
     samples: list[float] = []
@@ -84,8 +86,9 @@ def time_on_gpu(runner: Runner, outputs: Outputs, gpu: "Gpu") -> GpuTiming:
     stage_seconds["compute"] = compute.median
     with_transfers = repeat(lambda: _wall_seconds(whole_call))
     upload()
-    returned = runner.ready.call() or {}
-    gpu.synchronize()
+    with watchdog.one_call():
+        returned = runner.ready.call() or {}
+        gpu.synchronize()
     stage_seconds["download"] = repeat(
         lambda: _wall_seconds(lambda: runner.download(names, returned, outputs))
     ).median

@@ -88,10 +88,11 @@ class _Trial:
             timed = self._time(result, aftermath.outputs, first_pass)
         faults = faults or self._check_on_other_inputs()
         if faults:
+            findings = [*faults, *self._gold.likely_causes(), *self._port.findings]
             return dataclasses.replace(
-                result, verdict="mismatch", findings=faults, error_maps=self._error_maps
+                result, verdict="mismatch", findings=findings, error_maps=self._error_maps
             )
-        return timed
+        return dataclasses.replace(timed, findings=[*timed.findings, *self._port.findings])
 
     def _inspect(self, aftermath: Aftermath, expectation: Expectation) -> Inspection:
         inspection = inspect(aftermath, expectation, self._baseline.rules)

@@ -1,0 +1,48 @@
+"""End this process when one call of a gold or a port takes too long. Only a child process arms it."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+
+_limit: float | None = None
+
+
+def arm(seconds: float) -> None:
+    """From now on, a call that takes longer kills the process with SIGALRM, even inside compiled code."""
+    global _limit
+    _limit = seconds
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def one_call() -> Iterator[None]:
+    with _alarm_in(_limit or 0):
+        yield
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """A block of our own work inside a call, such as compiling."""
+    with _alarm_in(0):
+        yield
+
+
+@contextlib.contextmanager
+def relaxed(seconds: float) -> Iterator[None]:
+    """A block in which each call gets at least `seconds`."""
+    global _limit
+    usual, _limit = _limit, _limit and max(_limit, seconds)
+    try:
+        yield
+    finally:
+        _limit = usual
+
+
+@contextlib.contextmanager
+def _alarm_in(seconds: float) -> Iterator[None]:
+    left = signal.setitimer(signal.ITIMER_REAL, seconds)[0] if _limit else 0
+    try:
+        yield
+    finally:
+        if _limit:
+            signal.setitimer(signal.ITIMER_REAL, left)
