@@ -148,8 +148,8 @@ def test_a_check_that_proves_nothing_is_inconclusive(matrix, x, finding, device)
 
 def test_an_infinity_must_land_where_the_gold_puts_it():
     identity, x = sp.eye_array(3, format="csr"), np.array([0.1, np.inf, 0.3])
-    assert judged(lambda m, x: x.copy(), (identity, x)).verdict == "match"
-    assert judged(lambda m, x: np.nan_to_num(x), (identity, x)).verdict == "mismatch"
+    assert judged(lambda m, x: m @ x, (identity, x)).verdict == "match"
+    assert judged(lambda m, x: np.nan_to_num(m @ x), (identity, x)).verdict == "mismatch"
 
 
 def test_inputs_that_hide_lost_precision_get_a_finding():
