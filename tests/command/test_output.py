@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -91,6 +92,18 @@ def test_a_full_disk_does_not_lose_the_report(hybrid, saved):
     assert outcome.exit_code == 2
     assert "No space left on device" in outcome.stderr
     assert "Verdict: match" in outcome.stdout
+
+
+def test_a_closed_pipe_is_no_mismatch_and_loses_no_file(hybrid):
+    line = "hybrid spmv --size 4 --kernel thread --print --json run.json"
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    outcome = subprocess.run([sys.executable, "-m", *line.split()], stdout=writer, stderr=subprocess.PIPE)
+
+    os.close(writer)
+    assert (outcome.returncode, outcome.stderr) == (141, b"")
+    assert json.loads(Path("run.json").read_text())["verdict"] == "match"
 
 
 def test_matplotlib_is_imported_only_to_draw(saved):

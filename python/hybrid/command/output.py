@@ -11,11 +11,12 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from hybrid.command.status import say
 from hybrid.errors import InputError
 from hybrid.files import require_writable, whole_file
 from hybrid.harness.protocol import Outputs
 from hybrid.report.record import Report
-from hybrid.report.terminal import print_report
+from hybrid.report.terminal import to_text
 from hybrid.report.wording import printable
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
@@ -51,16 +52,16 @@ class Output:
                 self._save("--plot", main_figure(report, _plot_format(self._files["--plot"])))
         finally:
             if show and not self._json_to_stdout:
-                print_report(report, Console())
+                say(to_text(report, coloured=sys.stdout.isatty() and "NO_COLOR" not in os.environ))
 
     def write_json(self, text: str) -> None:
         if self._json_to_stdout:
-            click.echo(text)
+            say(text)
         elif "--json" in self._files:
             self._save("--json", f"{text}\n".encode())
 
     def write_text(self, text: str) -> None:
-        click.echo(printable(text), err=self._json_to_stdout)
+        say(printable(text), err=self._json_to_stdout)
 
     def write_results(self, name: str, outputs: Outputs) -> None:
         for output, values in outputs.items():
@@ -99,7 +100,7 @@ def _plot_format(path: Path) -> str:
 
 
 def warn(text: str) -> None:
-    click.echo(f"Warning: {printable(text)}", err=True)
+    say(f"Warning: {printable(text)}", err=True)
 
 
 @contextlib.contextmanager

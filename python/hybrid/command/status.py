@@ -1,8 +1,11 @@
 """Exit statuses, and errors as a sentence on standard error."""
 
 import enum
+import os
 import shlex
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,7 +25,9 @@ class Status(enum.IntEnum):
 
 VERDICT_STATUS = {"match": Status.MATCH, "mismatch": Status.MISMATCH, "inconclusive": Status.NOT_JUDGED}
 EXPLAINED_ERRORS = (HybridError, MemoryError)
-_INTERRUPTED = 130
+# As a shell reports SIGINT and SIGPIPE.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_WAS_PIPE_CLOSED = "hybrid.was_pipe_closed"
 _COMMAND_LINE = "hybrid.command_line"
 
 
@@ -30,9 +35,23 @@ def first_that_applies(statuses: Iterable[Status]) -> Status:
     return min(statuses, key=list(Status).index)
 
 
+def say(text: str, err: bool = False) -> None:
+    """Print a line. If its reader has gone, as under ``| head``, the run goes on and writes its files."""
+    stream = sys.stderr if err else sys.stdout
+    try:
+        click.echo(text, err=err)
+    except OSError as error:
+        # Python would fail again on what is still buffered, as it exits.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"Cannot print the output: {error.strerror}. Send it elsewhere.") from error
+        click.get_current_context().meta[_WAS_PIPE_CLOSED] = True
+
+
 def explain(error: BaseException, where: str = "") -> Status:
     """Print the error, and return the status that it calls for."""
-    click.echo("Error: " + printable(where + (str(error) or "Memory ran out.")), err=True)
+    say("Error: " + printable(where + (str(error) or "Memory ran out.")), err=True)
     return (
         Status.BAD_INPUT if isinstance(error, InputError | CompileError | MemoryError) else Status.NOT_JUDGED
     )
@@ -64,4 +83,4 @@ class Command(click.Command):
             # click would exit with 1, which here means a mismatch.
             click.echo("Interrupted.", err=True)
             status = _INTERRUPTED
-        ctx.exit(int(status))
+        ctx.exit(int(status) or (_PIPE_CLOSED if ctx.meta.get(_WAS_PIPE_CLOSED) else 0))

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -23,16 +24,13 @@ _WIDTH = 400
 _Parts = Iterator[RenderableType]
 
 
-def to_text(report: Report) -> str:
+def to_text(report: Report, coloured: bool = False) -> str:
     stream = io.StringIO()
-    print_report(report, Console(file=stream, color_system=None, force_jupyter=False))
-    return stream.getvalue().rstrip("\n")
-
-
-def print_report(report: Report, console: Console) -> None:
-    console.width = _WIDTH
+    colours: Literal["standard"] | None = "standard" if coloured else None
+    console = Console(file=stream, width=_WIDTH, color_system=colours, force_jupyter=False)
     for part in _parts(report):
         console.print(part, soft_wrap=isinstance(part, Text))
+    return "\n".join(line.rstrip() for line in stream.getvalue().splitlines())
 
 
 def _parts(report: Report) -> _Parts:
