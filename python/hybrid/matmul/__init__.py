@@ -1,0 +1,1 @@
+"""The dense product: its gold, its ports and its command."""

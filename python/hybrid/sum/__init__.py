@@ -1,0 +1,1 @@
+"""The sum of two arrays: its gold, its port and its command."""
