@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import struct
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -104,9 +105,9 @@ class Gpu(Device):
         return None
 
     def struct(self, *fields: Array | int | None) -> Any:
-        words = [field.data.ptr if isinstance(field, cupy.ndarray) else field or 0 for field in fields]
+        words = [field if type(field) is int else _word(field) for field in fields]
         # CuPy passes a NumPy array of one element by value.
-        return np.array([(words,)], [("words", np.int64, len(words))])
+        return np.ndarray(1, _record(len(words)), struct.pack(f"{len(words)}q", *words))
 
     def synchronize(self) -> None:
         try:
@@ -144,3 +145,12 @@ class _GpuKernel:
                 f"{self._name} could not be launched with grid {grid}, block {block} "
                 f"and {shared} bytes of shared memory: {error}"
             ) from error
+
+
+def _word(field: Array | None) -> Any:
+    return field.data.ptr if isinstance(field, cupy.ndarray) else field or 0
+
+
+@functools.cache
+def _record(words: int) -> Any:
+    return np.dtype(f"V{8 * words}")

@@ -37,6 +37,7 @@ constexpr int warpSize = HYBRID_WARP_SIZE;
 
 #include "collectives.hpp"
 #include "intrinsics.hpp"
+#include "mfma.hpp"
 
 namespace hybrid_emulator {
 
