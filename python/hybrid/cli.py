@@ -9,6 +9,9 @@ main = LazyGroup(
     help="Is the GPU port of a Fortran routine right, and how much faster is it?",
     homes={
         "spmv": ("hybrid.spmv.command", "Time a sparse product, on the band or on matrix files."),
+        "matmul": ("hybrid.matmul.command", "Time a dense product, with each kernel of the ladder."),
+        "sum": ("hybrid.sum.command", "Time a matrix sum."),
+        "devices": ("hybrid.command.devices", "Print each GPU's properties, and the toolchain."),
         "report": ("hybrid.command.report", "Show or draw a saved run, or find its regressions."),
     },
 )

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -104,8 +105,12 @@ def warn(text: str) -> None:
 
 
 @contextlib.contextmanager
-def progress_display() -> Iterator[Callable[[str], None]]:
-    """Yields a function that shows the current step, on standard error and only on a terminal."""
+def progress_display(is_long: bool = False) -> Iterator[Callable[[str], None]]:
+    """Yields a function that shows the step on standard error: on a terminal, or in a long run's log."""
+    if is_long and not sys.stderr.isatty():
+        start = time.monotonic()
+        yield lambda step: click.echo(f"{time.monotonic() - start:4.0f} s  {printable(step)}", err=True)
+        return
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
     with Progress(
         *columns,

@@ -40,6 +40,7 @@ def run_problems(
     *,
     device: DeviceChoice,
     print_results: bool = False,
+    is_long: bool = False,
     sweep: Sweep | None = None,
     compare: Callable[..., Comparison] = run_comparison,
     **paths: Any,
@@ -55,7 +56,7 @@ def run_problems(
     comparisons, errors, statuses = [], [], []
 
     def run(label: str, make: ProblemMaker) -> Comparison:
-        with progress_display() as show:
+        with progress_display(is_long) as show:
             show(f"{label}: Getting the inputs")
             return compare(make(chosen), chosen, lambda step: show(f"{label}: {step}"), observe)
 

@@ -14,7 +14,7 @@ from hybrid.errors import CompileError, UnavailableError
 
 def compile_binary(source: Source, architecture: str) -> tuple[Path, dict[str, str]]:
     """The cached machine code of `source`, and the symbol of each of its kernels."""
-    nvrtc, version = _library()
+    nvrtc, version = library()
     if architecture.startswith("gfx"):
         options = [f"--offload-arch={architecture}", f"-ffp-contract={'fast' if source.fused else 'off'}"]
     else:
@@ -46,7 +46,7 @@ def compile_binary(source: Source, architecture: str) -> tuple[Path, dict[str, s
     return folder / "kernels.cubin", json.loads((folder / "symbols.json").read_text())
 
 
-def _library() -> tuple[Any, str]:
+def library() -> tuple[Any, str]:
     try:
         from cupy.cuda import nvrtc
 

@@ -1,0 +1,93 @@
+"""gpu.matmul against cuBLAS, in FP32 on normal random data: python benchmarks/matmul.py [M,K,N ...]
+
+Each ratio is cupy.matmul's time over ours, with out= given and the data on the GPU.
+"GPU" times one call with events, the two sides taking turns. "Wall" times a train of calls on the host's
+clock, so it also counts Python's share, and the lower clock rate of a card that is kept busy.
+Errors are the largest against FP64, relative to |A||B|, in units of 2^-24.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+
+os.environ["CUPY_TF32"] = "0"
+
+import cupy
+from turns import median_seconds, train_seconds
+
+from hybrid import gpu
+from hybrid.device import select_device
+from hybrid.device.clock import GpuClock
+from hybrid.matmul.choice import choose_kernel
+from hybrid.operands import Array
+
+SHAPES = [
+    *((n, n, n) for n in (16384, 8192, 4096, 2048, 1024, 512, 64)),
+    (6001, 5003, 7001),
+    (4096, 256, 4096),
+    (8192, 64, 8192),
+    (256, 8192, 256),
+    (32, 8192, 16384),
+    (16384, 16384, 1),
+]
+LADDER, LADDER_ORDER = ("naive", "mfma", "exact", "tiled", "vendor", "split"), 4096
+
+device = select_device("gpu")
+
+
+class Product:
+    def __init__(self, m: int, k: int, n: int) -> None:
+        random = cupy.random.default_rng(0)
+        self.a, self.b = (random.standard_normal(shape, "float32") for shape in ((m, k), (k, n)))
+        self.c = cupy.empty((m, n), "float32")
+        self.flops = 2 * m * k * n
+        self.clock = GpuClock(device, self.a.nbytes + self.b.nbytes + self.c.nbytes)
+        a, b = self.a.astype("float64"), self.b.astype("float64")
+        self._truth, self._magnitude = a @ b, abs(a) @ abs(b)
+
+    def error(self, call: Callable[[], Array]) -> float:
+        self.c.fill(cupy.nan)
+        return float((abs(call() - self._truth) / self._magnitude).max()) * 2**24
+
+    def ours(self, kernel: str = "auto") -> Callable[[], Array]:
+        return lambda: gpu.matmul(self.a, self.b, out=self.c, kernel=kernel)
+
+    def theirs(self) -> Array:
+        return cupy.matmul(self.a, self.b, out=self.c)
+
+
+def race(m: int, k: int, n: int) -> None:
+    product = Product(m, k, n)
+    calls = (product.ours(), product.theirs)
+    our_error, their_error = map(product.error, calls)
+    if not our_error <= max(their_error, 8):
+        sys.exit(f"{m},{k},{n}: our error is {our_error:.1f}, and cuBLAS's is {their_error:.1f}.")
+    ours, theirs = median_seconds(product.clock.seconds, *calls, turns=7)
+    count = min(max(round(0.2 / theirs), 3), 500)
+    our_wall, their_wall = median_seconds(train_seconds(count, device.synchronize), *calls, turns=3)
+    kernel = choose_kernel(m, k, n, product.c.dtype, device.architecture, device.multiprocessors)
+    print(
+        f"{f'{m},{k},{n}':18} {kernel:6} {ours * 1e6:9.1f} {theirs * 1e6:9.1f} "
+        f"{product.flops / ours / 1e12:7.1f} {product.flops / theirs / 1e12:7.1f} "
+        f"{theirs / ours:5.2f} {their_wall / our_wall:5.2f} {our_error:6.1f} {their_error:6.1f}"
+    )
+
+
+def climb_ladder() -> None:
+    product = Product(*[LADDER_ORDER] * 3)
+    print(f"\nOrder {LADDER_ORDER}   TFLOP/s  error")
+    for kernel in LADDER if device.architecture == "sm_90" else LADDER[:-1]:
+        error = product.error(product.ours(kernel))
+        if not error <= 16:
+            sys.exit(f"{kernel}: the error is {error:.1f}.")
+        (seconds,) = median_seconds(product.clock.seconds, product.ours(kernel), turns=3)
+        print(f"{kernel:12} {product.flops / seconds / 1e12:7.1f} {error:6.1f}")
+
+
+print(f"{device.name}, CuPy {cupy.__version__}")
+print(f"{'':25} {'microseconds':>19} {'TFLOP/s':>15} {'ratio':>11} {'error':>13}")
+print(f"{'M,K,N':18} kernel {'ours':>9} {'cuBLAS':>9} {'ours':>7} {'cuBLAS':>7}   GPU  wall   ours cuBLAS")
+for shape in [tuple(map(int, word.split(","))) for word in sys.argv[1:]] or SHAPES:
+    race(*shape)
+if not sys.argv[1:]:
+    climb_ladder()

@@ -1,0 +1,92 @@
+"""What a GPU reports of itself, and the tools that are here to build for it."""
+
+import os
+import shlex
+import subprocess
+from importlib import metadata
+from typing import TypeAlias
+
+from hybrid.device import nvrtc
+from hybrid.device.discovery import driver_cuda_version
+from hybrid.errors import UnavailableError
+
+Properties: TypeAlias = dict[str, str | int | list[int]]
+
+PROPERTY_NAMES = (
+    "name",
+    "totalGlobalMem",
+    "sharedMemPerBlock",
+    "regsPerBlock",
+    "warpSize",
+    "memPitch",
+    "maxThreadsPerBlock",
+    "maxThreadsDim",
+    "maxGridSize",
+    "totalConstMem",
+    "major",
+    "minor",
+    "clockRate",
+    "textureAlignment",
+    "deviceOverlap",
+    "multiProcessorCount",
+    "kernelExecTimeoutEnabled",
+    "integrated",
+    "canMapHostMemory",
+    "computeMode",
+)
+
+# CuPy leaves the first out of its copy of the properties struct, and CUDA 13 took out the rest.
+_ATTRIBUTES = {
+    "memPitch": "cudaDevAttrMaxPitch",
+    "clockRate": "cudaDevAttrClockRate",
+    "deviceOverlap": "cudaDevAttrGpuOverlap",
+    "kernelExecTimeoutEnabled": "cudaDevAttrKernelExecTimeout",
+    "computeMode": "cudaDevAttrComputeMode",
+}
+
+
+def gpu_properties(number: int) -> Properties:
+    """The twenty properties, by CUDA's names. One that ROCm does not report is ``"unknown"``."""
+    from cupy.cuda import runtime
+
+    struct = runtime.getDeviceProperties(number)
+
+    def read(name: str) -> str | int | list[int]:
+        if name not in struct and name in _ATTRIBUTES and not runtime.is_hip:
+            return int(runtime.deviceGetAttribute(getattr(runtime, _ATTRIBUTES[name]), number))
+        value = struct.get(name, b"unknown")
+        if isinstance(value, bytes):
+            return value.decode()
+        return list(value) if isinstance(value, tuple) else int(value)
+
+    return {name: read(name) for name in PROPERTY_NAMES}
+
+
+def toolchain() -> dict[str, str | None]:
+    """The version of each tool, or None for one that was not found."""
+    driver = driver_cuda_version()
+    cupy_packages = [package for package in metadata.distributions() if str(package.name).startswith("cupy")]
+    return {
+        "driver": driver and f"CUDA {driver[0]}.{driver[1]}",
+        "cupy": ", ".join(f"{package.name} {package.version}" for package in cupy_packages) or None,
+        "nvrtc": _nvrtc_version(),
+        "fortran": _version_line("gfortran"),
+        "c++": _version_line(os.environ.get("CXX") or "g++"),
+    }
+
+
+def _nvrtc_version() -> str | None:
+    try:
+        return ".".join(map(str, nvrtc.library()[0].getVersion()))
+    except UnavailableError:
+        return None
+
+
+def _version_line(command: str) -> str | None:
+    try:
+        done = subprocess.run(
+            [*shlex.split(command), "--version"], capture_output=True, text=True, check=True
+        )
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return None
+    return done.stdout.partition("\n")[0]
