@@ -1,11 +1,14 @@
 signatures = ''
 libraries = []
 
+# With this, the baseline's short vectors keep up with memory.
+prefetch = meson.get_compiler('fortran').get_supported_arguments('-fprefetch-loop-arrays')
+
 foreach scalar, spelling : scalars
   libraries += static_library(
     'sum_' + scalar,
     'sum.F90',
-    fortran_args: [f'-DSUFFIX="@scalar@"', '-DSCALAR=' + spelling[0]],
+    fortran_args: [f'-DSUFFIX="@scalar@"', '-DSCALAR=' + spelling[0], prefetch],
     dependencies: openmp,
   )
   signatures += fs.read('sum.pyf').replace('SUFFIX', scalar).replace('SCALAR', spelling[1])

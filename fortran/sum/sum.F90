@@ -17,14 +17,11 @@ contains
     integer(long), value, intent(in) :: n
     type(SCALAR), intent(in) :: a(n), b(n)
     type(SCALAR), intent(out) :: c(n)
-    integer(long) :: first, i
+    integer(long) :: i
 
-    !$omp parallel do private(i) if (n > grain)
-    do first = 1, n, edge**2
-      !GCC$ unroll 4
-      do i = first, min(first + edge**2 - 1, n)
-        c(i) = a(i) + b(i)
-      end do
+    !$omp parallel do if (n > grain)
+    do i = 1, n
+      c(i) = a(i) + b(i)
     end do
   end subroutine add
 

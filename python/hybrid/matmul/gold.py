@@ -37,7 +37,12 @@ def matmul(a: Any, b: Any, /, *, out: HostArray | None = None) -> HostArray:
         If the shapes or types do not fit.
     """
     a, b, c = host_operands(a, b, out, product_shape, "The product")
-    packed_product(*as_matrices(a, b, c), instruction_sets()[0])
+    left, right, result = as_matrices(a, b, c)
+    if result.size == 1:
+        # A lone sum has no neighbours to share a vector with.
+        result[...] = plain_product(left, right)
+    else:
+        packed_product(left, right, result, instruction_sets()[0])
     return deliver(c, out)
 
 
