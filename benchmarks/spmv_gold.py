@@ -35,9 +35,7 @@ def main() -> None:
         for name, (gold, m, vector) in cases.items():
             with threadpoolctl.threadpool_limits(threads, "openmp"):
                 scipy, own = best_in_turns(functools.partial(m.dot, vector), gold)
-            print(
-                f"{name:16} {threads:2} threads  SciPy {scipy:5.1f} ms  gold {own:5.1f} ms  {scipy / own:.2f}x"
-            )
+            print(f"{name:16} on {threads:2}: SciPy {scipy:5.1f} ms  gold {own:5.1f} ms  {scipy / own:.2f}x")
 
 
 if __name__ == "__main__":

@@ -19,29 +19,41 @@ contains
     real(c_float), intent(in) :: v(s), a(m)
     real(c_float), intent(out) :: b(n)
     integer(c_int32_t), intent(out) :: info
-    real(c_float) :: total
-    integer(c_int64_t) :: i, j, k
+    integer(c_int64_t) :: i
 
     info = 0
-    !$omp parallel do schedule(dynamic, 512) private(total, j, k) reduction(max: info) if (s + n > 65536)
+    !$omp parallel do schedule(dynamic, 512) reduction(max: info) if (s + n > 65536)
     do i = 1, n
       if (x(i) < 1 .or. x(i) > x(i + 1) .or. x(i + 1) > s + 1) then
         info = bad_first_slot
-        cycle
+      else
+        call sum_row(m, int(x(i + 1) - x(i), c_int64_t), r(x(i):), v(x(i):), a, b(i), info)
       end if
-      total = 0
-      !GCC$ unroll 4
-      do k = x(i), x(i + 1) - 1
-        j = r(k)
-        ! One unsigned comparison tests 1 <= j <= m.
-        if (blt(j - 1, m)) then
-          total = total + v(k) * a(j)
-        else if (j /= 0) then
-          info = bad_column
-        end if
-      end do
-      b(i) = total
     end do
   end subroutine spmtv
+
+  pure subroutine sum_row(m, s, r, v, a, b, info)
+    integer(c_int64_t), value, intent(in) :: m, s
+    integer(c_int32_t), intent(in) :: r(s)
+    real(c_float), intent(in) :: v(s), a(m)
+    real(c_float), intent(out) :: b
+    integer(c_int32_t), intent(inout) :: info
+    real(c_float) :: total
+    integer(c_int64_t) :: j, k
+
+    total = 0
+    !GCC$ unroll 4
+    do k = 1, s
+      j = r(k)
+      if (j == 0) cycle
+      ! As an unsigned number, a negative column is too large.
+      if (bgt(j, m)) then
+        info = bad_column
+        exit
+      end if
+      total = total + v(k) * a(j)
+    end do
+    b = total
+  end subroutine sum_row
 
 end module slot_product

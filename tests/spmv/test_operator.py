@@ -104,6 +104,14 @@ def test_types_promote_as_in_numpy(matrix_type, vector_type, device):
     assert_same(gpu.SparseOperator(matrix, device=device) @ x, matrix @ x)
 
 
+def test_subnormals_survive_promotion_and_conjugation(device):
+    tiny = np.float32(2.0**-140)
+    operator = gpu.SparseOperator(sp.csr_array(np.complex64([[tiny * (1 + 3j)]])), device=device)
+    assert (operator.H @ np.complex64([1])).tolist() == [2.0**-140 * (1 - 3j)]
+    assert (operator @ np.float64([1])).tolist() == [2.0**-140 * (1 + 3j)]
+    assert gpu.spmv(sp.eye_array(1), device.xp.array([tiny]), device=device).tolist() == [2.0**-140]
+
+
 def test_any_strides_and_an_out_that_overlaps_x(device):
     matrix = whole_sample("stencil")
     operator = gpu.SparseOperator(matrix, device=device)

@@ -4,7 +4,10 @@ import dataclasses
 import threading
 from typing import NamedTuple
 
+import numpy as np
+
 from hybrid.device import Device
+from hybrid.device.dense import converted
 from hybrid.operands import Array, DType
 from hybrid.spmv.csr import Csr, transpose
 from hybrid.spmv.plan import Plan
@@ -39,7 +42,7 @@ class Family:
         with self._lock:
             for form, plan in self._plans.items():
                 plan.update(
-                    _converted(values[self._transposed_order] if form.is_transposed else values, form)
+                    self._values_in(form, values[self._transposed_order] if form.is_transposed else values)
                 )
 
     def _matrix_in(self, form: Form) -> Csr:
@@ -50,8 +53,13 @@ class Family:
         matrix = self.original.to_csr()
         if form.is_transposed:
             matrix, self._transposed_order = transpose(matrix, self.device.xp)
-        return dataclasses.replace(matrix, values=_converted(matrix.values, form))
+        return dataclasses.replace(matrix, values=self._values_in(form, matrix.values))
 
-
-def _converted(values: Array, form: Form) -> Array:
-    return (values.conj() if form.is_conjugated else values).astype(form.dtype, copy=False)
+    def _values_in(self, form: Form, values: Array) -> Array:
+        values = converted(self.device, values, form.dtype, "The values")
+        if form.is_conjugated:
+            # By its sign bit, because CuPy's arithmetic flushes subnormals.
+            values = values.copy()
+            last_bytes = values.view(np.uint8)[values.itemsize - 1 :: values.itemsize]
+            last_bytes ^= 0x80
+        return values

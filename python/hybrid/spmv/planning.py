@@ -1,11 +1,13 @@
 """Bring a matrix to a device, check it there, and make the plan for a kernel."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hybrid.device import Device, DeviceChoice, ceil_div, device_for
+from hybrid.device.dense import converted
 from hybrid.errors import UnavailableError
 from hybrid.operands import DType
 from hybrid.spmv.csr import Csr, check_structure, compressed, is_gpu_matrix, safe_tocsr
@@ -49,7 +51,11 @@ def upload(device: Device, matrix: Any, dtype: DType) -> Csr:
     check(blocks, BLOCK, rows, columns, csr.entries, csr.indptr, csr.indices, faulty)
     if int(faulty[0]):
         check_structure(csr)
-    return csr.astype(dtype)
+    return with_dtype(device, csr, dtype)
+
+
+def with_dtype(device: Device, matrix: Csr, dtype: DType) -> Csr:
+    return dataclasses.replace(matrix, values=converted(device, matrix.values, dtype, "The matrix"))
 
 
 def to_device(device: Device, matrix: Csr) -> Csr:

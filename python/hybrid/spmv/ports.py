@@ -3,9 +3,9 @@
 from typing import Any
 
 from hybrid.device import Device, DeviceChoice, device_for
-from hybrid.operands import Array, DType, host_array, is_on_gpu, promoted_dtype
+from hybrid.operands import Array, host_array, is_on_gpu, promoted_dtype
 from hybrid.spmv.csr import check_matrix, check_vector, is_gpu_matrix
-from hybrid.spmv.planning import check_kernel, device_of, upload
+from hybrid.spmv.planning import check_kernel, device_of, upload, with_dtype
 from hybrid.spmv.slots import check_slots, slots_to_csr
 from hybrid.spmv.sparse_operator import SparseOperator
 
@@ -57,5 +57,7 @@ def matrix_operator(device: Device, kernel: str, m: Any, x: Array) -> SparseOper
 
 def slots_operator(device: Device, kernel: str, x: Array, r: Array, v: Array, a: Array) -> SparseOperator:
     """The analysis that `spmtv` makes. Of `a` it reads only the length and the type."""
-    dtype: DType = check_slots(x, r, v, a)
-    return SparseOperator._from_csr(device, slots_to_csr(x, r, v, a.size, device.xp).astype(dtype), kernel)
+    dtype = check_slots(x, r, v, a)
+    return SparseOperator._from_csr(
+        device, with_dtype(device, slots_to_csr(x, r, v, a.size, device.xp), dtype), kernel
+    )

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from hybrid.device import Device, DeviceChoice
+from hybrid.device.dense import converted
 from hybrid.operands import Array, DType, check_out, is_on_gpu, promoted_dtype
 from hybrid.spmv.csr import Csr, check_matrix, check_vector, is_gpu_matrix
 from hybrid.spmv.family import Family, Form
@@ -105,7 +106,7 @@ class SparseOperator:
             x = device.asarray(x, "x")
             check_vector(self.shape, x)
             plan = self._plan_for(x.dtype)
-            shape = (self.shape[0], *x.shape[1:])
+            x, shape = converted(device, x, plan.dtype, "x"), (self.shape[0], *x.shape[1:])
             if out is not None:
                 out = device.asarray(out, "out") if is_on_gpu(out) else out
                 check_out(out, shape, plan.dtype)
@@ -115,9 +116,9 @@ class SparseOperator:
                 device.require_memory(math.prod(shape) * plan.dtype.itemsize, "The result")
             y = out if is_direct else xp.empty(shape, plan.dtype)
             if x.ndim == 1 or x.shape[1] == 1:
-                plan.multiply(xp.ascontiguousarray(x, plan.dtype), y)
+                plan.multiply(xp.ascontiguousarray(x), y)
             else:
-                plan.multiply_several(x.astype(plan.dtype, copy=False), y)
+                plan.multiply_several(x, y)
 
             if returns_to_host:
                 return device.copy_out(y, out)
@@ -165,7 +166,7 @@ class SparseOperator:
                 raise TypeError(
                     f"values is {values.dtype}, but the operator is {self.dtype}. Convert it with astype."
                 )
-            self._family.update(device.xp.ascontiguousarray(values, self.dtype))
+            self._family.update(device.xp.ascontiguousarray(values))
 
     def __repr__(self) -> str:
         device = self._family.device.name

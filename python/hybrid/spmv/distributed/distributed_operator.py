@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hybrid.device import DeviceChoice
+from hybrid.device.dense import converted
 from hybrid.device.scratch import ScratchLock
 from hybrid.operands import Array, DType, check_out, is_on_gpu, promoted_dtype
 from hybrid.spmv.csr import check_matrix, check_structure, compressed, is_gpu_matrix, safe_tocsr
@@ -142,7 +143,11 @@ class DistributedOperator:
         if out is not None:
             out = device.asarray(out, "out") if is_on_gpu(out) else out
             check_out(out, (len(self.rows),), self.dtype)
-        return device.xp.ascontiguousarray(x, self.dtype), device.xp.empty(len(self.rows), self.dtype), out
+        return (
+            device.xp.ascontiguousarray(converted(device, x, self.dtype, "x")),
+            device.xp.empty(len(self.rows), self.dtype),
+            out,
+        )
 
     def _add_waiting_terms(self, y: Array) -> None:
         if count := self._waiting_rows.size:
