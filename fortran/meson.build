@@ -34,9 +34,6 @@ scalars = {
 }
 
 foreach name : ['spmv', 'matmul', 'sum', 'matrix_files', 'copy']
-  if not fs.is_dir(name)
-    continue
-  endif
   # The folder sets `signatures`, the text of its f2py interfaces, and `libraries`, its compiled routines.
   subdir(name)
   signature_file = configure_file(
