@@ -54,6 +54,14 @@ def test_a_bad_range_is_refused(hybrid, options, message):
     assert message in outcome.stderr
 
 
+@pytest.mark.parametrize("line", ["matmul --kernel naive", "sum --kernel auto"])
+def test_the_dense_routines_sweep_their_order(hybrid, line):
+    outcome = hybrid(f"{line} --sweep 2:3 --json -")
+
+    assert outcome.exit_code == 0
+    assert [each["problem"]["rows"] for each in json.loads(outcome.stdout)["reports"]] == [2, 3]
+
+
 def test_every_size_is_judged(hybrid, monkeypatch):
     def wrong_on_three_rows(x, r, v, a):
         return gold.spmtv(x, r, v, a) + (len(a) == 3)

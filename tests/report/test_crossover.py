@@ -1,6 +1,7 @@
 import pytest
 
 import made_up
+from hybrid.report.crossover import find_crossovers
 from hybrid.report.record import Crossover, Result
 
 
@@ -22,6 +23,17 @@ def test_a_port_wins_from_the_size_after_its_last_loss(speedups, expected):
     report = made_up.sweep({10 * n: [_with_speedups(s, 0.1)] for n, s in enumerate(speedups, 1)})
 
     assert report.sweep.crossovers == [Crossover(name="fast", compute=expected, with_transfers=None)]
+
+
+def test_the_cost_of_calling_the_gold_from_python_is_no_win_for_a_kernel():
+    comparisons = [
+        made_up.comparison(made_up.timed(seconds=5e-6, gold_seconds=gold), gold_seconds=gold, sweep_size=size)
+        for size, gold in {10: 30e-6, 100: 33e-6, 1000: 60e-6}.items()
+    ]
+
+    assert find_crossovers(comparisons) == [Crossover(name="fast", compute=1000, with_transfers=1000)]
+    assert "its call from Python" in str(made_up.report(comparisons[0]))
+    assert "its call from Python" not in str(made_up.report(made_up.comparison(made_up.timed())))
 
 
 def test_only_a_port_that_is_right_everywhere_and_on_a_gpu_can_win():

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from hybrid.report import wording
+from hybrid.report.crossover import CALL_SECONDS
 from hybrid.report.record import Changes, Comparison, Report, Result
 
 
@@ -24,7 +25,9 @@ def outcome(report: Report) -> list[str]:
     results = [result for comparison in report.reports for result in comparison.results]
     sentences = [_rightness(report)]
     if skipped := wording.listed(result.name for result in results if result.verdict == "not_run"):
-        sentences.append(f"Not run{' everywhere' if len(report.reports) > 1 else ''}: {skipped}.")
+        ran = {result.name for result in results if result.verdict != "not_run"}
+        sometimes = any(result.name in ran for result in results if result.verdict == "not_run")
+        sentences.append(f"Not {'always ' if sometimes else ''}run: {skipped}.")
     if any(result.ran_on == "emulator" for result in results):
         sentences.append("Kernels were checked on the CPU emulator, which never times them.")
     return [*sentences, *(crossover(report) if report.sweep else _speed(report))]
@@ -45,7 +48,19 @@ def conditions(report: Report) -> list[str]:
     if last.gold and last.gold.seconds:
         processor = f", on {report.environment.processor}" if report.environment.processor else ""
         lines.append(f"Gold: {wording.gold(dataclasses.replace(last.gold, flags=None))}{processor}.")
-    return lines
+    return [*lines, *caveats(report)]
+
+
+def caveats(report: Report) -> list[str]:
+    def is_flattered(comparison: Comparison) -> bool:
+        is_brief = comparison.gold and (comparison.gold.seconds or 1) < 4 * CALL_SECONDS
+        on_gpu = (result for result in comparison.results if result.ran_on == "gpu")
+        return bool(is_brief) and any((result.speedup_compute or 0) > 1 for result in on_gpu)
+
+    if not any(map(is_flattered, report.reports)):
+        return []
+    effect = "A win on compute alone allows for that." if report.sweep else "That flatters compute alone."
+    return [f"Up to about {CALL_SECONDS * 1e6:.0f} µs of the gold's time is its call from Python. {effect}"]
 
 
 def crossover(report: Report) -> list[str]:

@@ -42,6 +42,7 @@ def _parts(report: Report) -> _Parts:
             yield from _comparison(comparison)
         if len(report.reports) > 1:
             yield from _table(tables.overview(report))
+    yield from _paragraph(summary.caveats(report))
     yield from _paragraph(f"Not judged: {error}" for error in report.errors)
     yield Text()
     yield Text.assemble("Verdict: ", (report.verdict, _STYLES[report.verdict]))

@@ -41,9 +41,7 @@ def pattern_panels(comparison: Comparison) -> list[Panel]:
 def _panel(title: str, opening: str, marks: Map, colour: str, labels: tuple[str, str]) -> Panel:
     caption = opening
     if len(marks.cells) * len(marks.cells[0]) < math.prod(marks.shape):
-        caption += (
-            f" A white cell holds none of them, and they fill {100 * marks.densest:.3g}% of the darkest."
-        )
+        caption += f" White cells hold none, and the darkest is {100 * marks.densest:.3g}% full of them."
     if len(marks.shape) > 2:
         caption += " Each cell spans all of the later indices."
     height = 1.5 if len(marks.shape) == 1 else 3.7
