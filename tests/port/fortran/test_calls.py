@@ -1,6 +1,7 @@
 """Loaded routines, called from NumPy."""
 
 import inspect
+import mmap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -251,3 +252,9 @@ def test_an_output_whose_size_python_cannot_see_is_passed_in(library):
     assert (a.tolist(), b.tolist()) == ([[1, 1]], [2, 2])
     with pytest.raises(ValueError, match=r"needs \(any, 2\)"):
         library.by_components(np.zeros((1, 3)), b)
+
+
+def test_an_extent_can_pass_32_bits(library):
+    # The pages are never touched, so they take no memory.
+    with mmap.mmap(-1, 2**32 + 7, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ) as pages:
+        assert library.length_of(np.frombuffer(pages, np.int8)) == 2**32 + 7

@@ -1,5 +1,8 @@
 """Module variables and COMMON blocks."""
 
+import gc
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -78,3 +81,18 @@ def test_a_name_in_two_modules_needs_its_module(write):
 def test_blank_common(library):
     library.zeta, library.mid, library.alpha = 1, [0, 2], 3
     assert library.blanks() == 321
+
+
+def test_a_dropped_copy_is_unloaded_but_not_while_a_routine_holds_it(build):
+    def mappings():
+        gc.collect()
+        return Path("/proc/self/maps").read_text().count("\n")
+
+    entry, result = build.fresh().entry("next"), np.array(0, np.int32)
+    before = mappings()
+    for _ in range(50):
+        build.fresh().call("next", {"next": result})
+    assert mappings() < before + 25
+    entry((result,))
+    entry((result,))
+    assert result == 2

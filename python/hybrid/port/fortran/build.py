@@ -1,12 +1,13 @@
 """One variant of a user's sources, compiled and in memory."""
 
+import copy
+import functools
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hybrid.errors import CompileError, GoldError, InputError, UnavailableError
+from hybrid.errors import CompileError, InputError, UnavailableError
 from hybrid.port.fortran import shim
 from hybrid.port.fortran.coverage import Coverage, Line
 from hybrid.port.fortran.image import Image
@@ -28,13 +29,20 @@ class Build:
         self.recipe = how if isinstance(how, Recipe) else recipe(how, sources)
         self.catalog = read_catalog(sources, self.recipe.reading_flags)
         self._folder = build_library(sources, self.catalog, self.recipe)
-        self._image = Image(self._folder / LIBRARY)
-        self._coverage = Coverage(self._image, self._folder)
-        self._entries: dict[str, Entry] = {}
+        self._code = (self._folder / LIBRARY).read_bytes()
+        self._shims: dict[str, bytes] = {}
+        self._start()
 
     def fresh(self) -> "Build":
-        """The same build, in the state that it had when it was loaded."""
-        return Build(self.sources, self.recipe)
+        """The same build, in the state that it had when it was loaded. It is unloaded when it is dropped."""
+        twin = copy.copy(self)
+        twin._start()
+        return twin
+
+    @property
+    def routines_in_use(self) -> frozenset[str]:
+        """The names that `entry` was asked for. No other routine can have changed the state."""
+        return frozenset(self._entries)
 
     def variant(self, variant: Variant) -> "Build":
         """Another build of the same sources. It starts in their initial state."""
@@ -101,6 +109,12 @@ class Build:
         """For a coverage build: the lines that no call has run, in the procedures that were entered."""
         return self._coverage.unreached_lines()
 
+    def _start(self) -> None:
+        self._image = Image(self._code)
+        self._coverage = Coverage(self._image, self._folder)
+        self._entries: dict[str, Entry] = {}
+        self._variable_entries: dict[tuple[str, str], int] = {}
+
     def _promoted(self, kind: int, routines: list[str]) -> "Build":
         if not (wider := truth_recipe(kind)):
             raise UnavailableError("its reals are neither FP32 nor FP64")
@@ -121,17 +135,16 @@ class Build:
     def _compile_entry(self, signature: Signature) -> Entry:
         if signature.unsupported:
             raise InputError(signature.unsupported)
-        text = shim.routine_shim(signature, flushes=not self.recipe.compiler.is_gnu)
-        address, call = self._attach(text, f"call {signature.name}")(shim.CALL), self._image.call
+        flushes = not self.recipe.compiler.is_gnu
+        find = self._attach(f"call {signature.qualified_name}", lambda: shim.routine_shim(signature, flushes))
+        return functools.partial(self._image.call, signature.name, find(shim.CALL))
 
-        def entry(buffers: tuple[Array | None, ...]) -> None:
-            if failure := call(address, buffers):
-                raise GoldError(f"{signature.name} {failure.strip()}")
-
-        return entry
-
-    def _attach(self, text: str, purpose: str) -> Callable[[str], int]:
-        return self._image.attach(build_shim(text, self._folder, self.sources, self.recipe, purpose))
+    def _attach(self, purpose: str, write: Callable[[], str]) -> Callable[[str], int]:
+        if purpose not in self._shims:
+            self._shims[purpose] = build_shim(
+                write(), self._folder, self.sources, self.recipe, purpose
+            ).read_bytes()
+        return self._image.attach(self._shims[purpose])
 
     def _variable(self, name: str) -> Variable:
         variable = self.catalog.variable(name)
@@ -150,16 +163,14 @@ class Build:
 
     def _access(self, variable: Variable, action: int, buffer: Array | None) -> tuple[int, ...]:
         request = np.array([action] + [-1] * variable.rank, np.int64)
-        if failure := self._image.call(
-            self._variable_entries[variable.owner, variable.name], (buffer, request)
-        ):
-            raise GoldError(f"The copy of {variable.name} {failure}")
+        self._variable_entries = self._variable_entries or self._attach_variables()
+        entry = self._variable_entries[variable.owner, variable.name]
+        self._image.call(f"The copy of {variable.name}", entry, (buffer, request))
         return tuple(request[1:].tolist())
 
-    @cached_property
-    def _variable_entries(self) -> dict[tuple[str, str], int]:
+    def _attach_variables(self) -> dict[tuple[str, str], int]:
         variables = [variable for variable in self.catalog.variables.values() if not variable.unsupported]
-        find = self._attach(shim.variable_shim(variables), f"reach the variables of {self.sources}")
+        find = self._attach(f"reach the variables of {self.sources}", lambda: shim.variable_shim(variables))
         return {(v.owner, v.name): find(shim.variable_entry(number)) for number, v in enumerate(variables)}
 
 

@@ -3,55 +3,72 @@
 import ctypes
 import functools
 import os
+import re
 import secrets
+import weakref
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from hybrid._native.calls import run
-from hybrid.errors import UnavailableError
+from hybrid.errors import GoldError, UnavailableError
 from hybrid.port.fortran.linker import SONAME
 
-_STACK = "OMP_STACKSIZE"
-_LIBM = ctypes.CDLL("libm.so.6")
+_LIBC, _LIBM = ctypes.CDLL(None), ctypes.CDLL("libm.so.6")
 
 
 class Image:
     """Loading one file twice would share its saved variables, so each image loads a copy under a new name."""
 
-    def __init__(self, library: Path) -> None:
+    def __init__(self, code: bytes) -> None:
+        _keep_dependencies(code)
         self._soname = f"hybrid-{secrets.token_hex(16)}"
-        self.library = self._open(library, os.RTLD_LOCAL)
-        self.call: Callable[[int, tuple[Any, ...]], str | None] = functools.partial(
-            run, _address(self.library, "hybrid_run")
-        )
-        """Call an entry on a tuple of arrays. It returns why the Fortran failed, or None."""
+        self.library = _open(code, self._soname, os.RTLD_LOCAL)
+        self._runner = _address(self.library, "hybrid_run")
+        self._handles = [self.library._handle]
+        weakref.finalize(self, _close, self.library.hybrid_release, self._handles).atexit = False
 
-    def attach(self, shim: Path) -> Callable[[str], int]:
+    def attach(self, shim: bytes) -> Callable[[str], int]:
         """Load a shim against this copy, and return a way to look up the addresses of its entries."""
         # Deep binding finds the user's `step` or `index` before the C library's.
-        return functools.partial(_address, self._open(shim, os.RTLD_DEEPBIND))
+        loaded = _open(shim, self._soname, os.RTLD_DEEPBIND)
+        self._handles.append(loaded._handle)
+        return functools.partial(_address, loaded)
 
-    def _open(self, path: Path, mode: int) -> ctypes.CDLL:
-        # A library that was linked with fast-math would switch off subnormal numbers for all of Python.
-        environment = ctypes.create_string_buffer(256)
-        _LIBM.fegetenv(environment)
-        # OpenMP reads this as it loads. It moves local arrays to the stacks of its threads.
-        os.putenv(_STACK, os.environ.get(_STACK, "512M"))
-        try:
-            with os.fdopen(os.memfd_create("hybrid"), "wb") as copy:
-                copy.write(path.read_bytes().replace(SONAME.encode(), self._soname.encode()))
-                copy.flush()
-                return ctypes.CDLL(_unique_path(copy.fileno()), mode | os.RTLD_NOW)
-        except OSError as error:
-            raise UnavailableError(
-                f"Cannot load the compiled Fortran: {error}. "
-                "If a library is missing, add its folder to LD_LIBRARY_PATH."
-            ) from None
-        finally:
-            _LIBM.fesetenv(environment)
-            if _STACK not in os.environ:
-                os.unsetenv(_STACK)
+    def call(self, name: str, entry: int, buffers: tuple[Any, ...]) -> None:
+        """Run an entry on a tuple of arrays. `name` is its subject in an error."""
+        if failure := run(self._runner, entry, buffers):
+            raise GoldError(f"{name} {failure.strip()}")
+
+
+@functools.cache
+def _keep_dependencies(code: bytes) -> None:
+    """One copy stays loaded and is never run, since libraries that have threads cannot be unloaded."""
+    _open(code, SONAME, os.RTLD_LOCAL)
+
+
+def _open(code: bytes, soname: str, mode: int) -> ctypes.CDLL:
+    # A library that was linked with fast-math would switch off subnormal numbers for all of Python.
+    environment = ctypes.create_string_buffer(256)
+    _LIBM.fegetenv(environment)
+    try:
+        with os.fdopen(os.memfd_create("hybrid"), "wb") as copy:
+            copy.write(code.replace(SONAME.encode(), soname.encode()))
+            copy.flush()
+            return ctypes.CDLL(_unique_path(copy.fileno()), mode | os.RTLD_NOW)
+    except OSError as error:
+        reason = re.sub(r"^/proc/\S+ ", "", str(error))
+        raise UnavailableError(
+            f"Cannot load the compiled Fortran: {reason}. "
+            "If a library is missing, add its folder to LD_LIBRARY_PATH."
+        ) from None
+    finally:
+        _LIBM.fesetenv(environment)
+
+
+def _close(release_stack: Callable[[], object], handles: list[int]) -> None:
+    release_stack()
+    for handle in reversed(handles):
+        _LIBC.dlclose(ctypes.c_void_p(handle))
 
 
 def _address(library: ctypes.CDLL, name: str) -> int:

@@ -1,7 +1,8 @@
 """Work out how the values of a call become a routine's buffers. Calls that look alike share one plan."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from hybrid.memory import require_host_memory
 from hybrid.port.fortran.signature import Argument, Signature
 from hybrid.port.fortran.sizes import check_shape, inferences, is_made_here
-from hybrid.port.fortran.values import Array, can_take_update, lost_update, to_buffer
+from hybrid.port.fortran.values import Array, blank, can_take_update, lost_update, to_buffer
 
 
 @dataclass
@@ -25,8 +26,10 @@ class Plan:
     """Likewise for the copies that go back after the call."""
     watched: list[tuple[int, int, Argument]] = field(default_factory=list)
     """Likewise for copies with no intent. They go back only if they change: one array may be passed twice."""
-    outputs: list[tuple[int, Argument, tuple[int, ...], int | None]] = field(default_factory=list)
-    """The place, shape and string length of each new array."""
+    outputs: list[tuple[int, Callable[[], Array]]] = field(default_factory=list)
+    """The place of each new array, and what makes it."""
+    results: list[tuple[int, Argument, bool]] = field(default_factory=list)
+    """The place of each value to return, and whether its buffer will do as it is."""
     flattened: list[int] = field(default_factory=list)
 
 
@@ -35,6 +38,10 @@ def depends_on_contents(argument: Argument, signature: Signature) -> bool:
     if argument.type == "integer":
         return any(argument.name in other.sized_by for other in signature.buffers)
     return argument.type == "logical" and not argument.rank
+
+
+def returned(signature: Signature) -> list[Argument]:
+    return [a for a in (signature.result, *signature.arguments) if a and a.intent == "out"]
 
 
 def private_buffer(argument: Argument, value: Any) -> Array:
@@ -77,7 +84,14 @@ def make_plan(
             length = argument.length.evaluate(known) if argument.length else None
             size = math.prod(shape) * (length or argument.dtype.itemsize)
             require_host_memory(size, f"The output {argument.name}")
-            plan.outputs.append((place, argument, shape, length))
+            if argument.type == "character":
+                plan.outputs.append((place, functools.partial(blank, argument, shape, length)))
+            else:
+                plan.outputs.append((place, functools.partial(np.zeros, shape, argument.dtype, "F")))
+    for argument in returned(signature):
+        if argument.name in given or is_made_here(argument):
+            is_ready = argument.rank > 0 and argument.type not in ("character", "logical")
+            plan.results.append((signature.buffers.index(argument), argument, is_ready))
     return plan
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from hybrid._native.calls import describe, gather
 from hybrid.port.fortran.build import Build
-from hybrid.port.fortran.plan import Plan, depends_on_contents, make_plan, private_buffer
+from hybrid.port.fortran.plan import Plan, depends_on_contents, make_plan, private_buffer, returned
 from hybrid.port.fortran.signature import Argument, Signature
 from hybrid.port.fortran.sizes import inferences, is_made_here
-from hybrid.port.fortran.values import Array, blank, can_take_update, from_buffer, lost_update, write_back
+from hybrid.port.fortran.values import Array, can_take_update, from_buffer, lost_update, write_back
 
 _MAX_PLANS = 1000
 
@@ -23,12 +23,10 @@ class Routine:
         self._signature = signature
         self._entry = build.entry(signature.qualified_name)
         self._form = functools.cache(self._new_form)
-        outputs = [(place, a) for place, a in enumerate(signature.buffers) if a.intent == "out"]
-        self._returned = sorted(outputs, key=lambda output: output[1] is not signature.result)
 
         self.__name__ = signature.name
         self.__signature__ = _python_signature(signature)
-        results = ", ".join(argument.name for _, argument in self._returned)
+        results = ", ".join(argument.name for argument in returned(signature))
         call = f"{results}{' = ' * bool(results)}{signature.name}{self.__signature__}"
         self.__doc__ = f"{call}\n\nFrom {signature.file.name}:\n\n{signature}"
 
@@ -37,12 +35,14 @@ class Routine:
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
         values = (*positional, *named.values()) if named else positional
-        plan = self._plan(values, *self._form(len(positional), *named))
+        arguments, by_value, plans = self._form(len(positional), *named) if named else self._form(len(values))
+        key = describe(values, by_value)
+        plan = plans.get(key) or self._plan(values, arguments, key, plans)
         buffers = gather(values, plan.sources)
         for place, index, argument in plan.converted:
             buffers[place] = private_buffer(argument, values[index])
-        for place, argument, shape, length in plan.outputs:
-            buffers[place] = blank(argument, shape, length)
+        for place, allocate in plan.outputs:
+            buffers[place] = allocate()
         before = [buffers[place].tobytes() for place, _, _ in plan.watched] if plan.watched else []
 
         passed = buffers.copy()
@@ -54,11 +54,9 @@ class Routine:
             write_back(argument, values[index], buffers[place])
         if before:
             self._keep_changes(plan, values, buffers, before)
-        if not self._returned:
-            return None
-        results = [
-            from_buffer(a, buffers[place]) for place, a in self._returned if buffers[place] is not None
-        ]
+        results = []
+        for place, argument, is_ready in plan.results:
+            results.append(buffers[place] if is_ready else from_buffer(argument, buffers[place]))
         return tuple(results) if len(results) > 1 else results[0] if results else None
 
     def _bind(self, /, *positional: Any, **named: Any) -> dict[str, Any]:
@@ -80,9 +78,9 @@ class Routine:
         return arguments, bytes(depends_on_contents(argument, self._signature) for argument in arguments), {}
 
     def _plan(
-        self, values: tuple[Any, ...], arguments: list[Argument], by_value: bytes, plans: dict[object, Plan]
+        self, values: tuple[Any, ...], arguments: list[Argument], key: object, plans: dict[object, Plan]
     ) -> Plan:
-        key, outer = describe(values, by_value), {}
+        outer = {}
         if self._signature.outer_sizes:
             outer = {
                 name: self._build.get(variable) for name, variable in self._signature.outer_sizes.items()

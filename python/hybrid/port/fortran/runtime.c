@@ -39,7 +39,8 @@ static jmp_buf python_side, fortran_side;
 static Entry* pending_entry;
 static void** pending_addresses;
 static Extents* pending_extents;
-static bool has_stack, did_io;
+static stack_t own_stack;
+static bool did_io;
 
 static __thread bool is_caller;
 static __thread char failure[1024], io_message[256];
@@ -87,12 +88,23 @@ static void enter_new_stack(void) {
     mprotect(stack, guard, PROT_NONE);
     static ucontext_t context;
     getcontext(&context);
-    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    context.uc_stack = own_stack = (stack_t){.ss_sp = stack, .ss_size = size};
     makecontext(&context, run_pending, 0);
-    has_stack = true;
     setcontext(&context);
   }
   fail("found no memory for its stack");
+}
+
+// Sets the stack size of the threads that start from now on, and returns the old one.
+static size_t swap_thread_stack_size(size_t size) {
+  pthread_attr_t attributes;
+  size_t old;
+  pthread_getattr_default_np(&attributes);
+  pthread_attr_getstacksize(&attributes, &old);
+  pthread_attr_setstacksize(&attributes, size);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+  return old;
 }
 
 const char* hybrid_run(Entry* entry, void** addresses, Extents* extents) {
@@ -102,14 +114,21 @@ const char* hybrid_run(Entry* entry, void** addresses, Extents* extents) {
   pending_addresses = addresses;
   pending_extents = extents;
   is_caller = true;
+  // OpenMP moves local arrays to the stacks of its threads. OMP_STACKSIZE, where it is set, still wins.
+  const size_t usual_size = omp_get_level ? swap_thread_stack_size((size_t)512 << 20) : 0;
   if (_setjmp(python_side) == 0) {
-    if (has_stack) _longjmp(fortran_side, 1);
+    if (own_stack.ss_sp) _longjmp(fortran_side, 1);
     enter_new_stack();
   }
+  if (usual_size) swap_thread_stack_size(usual_size);
   is_caller = false;
   flush_output();
   pthread_mutex_unlock(&one_at_a_time);
   return failure[0] ? failure : NULL;
+}
+
+void hybrid_release(void) {
+  if (own_stack.ss_sp) munmap(own_stack.ss_sp, own_stack.ss_size);
 }
 
 void hybrid_missing(const char* name) {

@@ -78,3 +78,24 @@ double precision function library_root(x)
   end interface
   library_root = cbrt(x)
 end function library_root
+
+integer(8) function length_of(x)
+  integer(1), intent(in) :: x(:)
+  length_of = size(x, kind=8)
+end function length_of
+
+real function in_threads(stops)
+  logical, intent(in) :: stops
+  real, external :: stack_hog
+  in_threads = 0
+  !$omp parallel num_threads(2) reduction(+:in_threads)
+  if (stops) stop "in a thread"
+  in_threads = in_threads + stack_hog()
+  !$omp end parallel
+end function in_threads
+
+real function stack_hog()
+  real, volatile :: work(8000000)
+  work = 1
+  stack_hog = work(1)
+end function stack_hog
