@@ -18,6 +18,7 @@ import cupy
 import cupyx.scipy.sparse
 import numpy as np
 from spmv_matrices import MATRICES, band
+from turns import median_seconds
 
 from hybrid import fortran, gpu
 from hybrid.device import select_device
@@ -61,8 +62,7 @@ def on_host(call: Call, calls: int = CALLS) -> float:
 
 def take_turns(clock: Callable[[Call], float], *calls: Call) -> list[float]:
     """The median microseconds of each call."""
-    rounds = [[clock(call) for call in calls] for _ in range(ROUNDS)]
-    return [1e6 * statistics.median(samples) for samples in zip(*rounds, strict=True)]
+    return [1e6 * seconds for seconds in median_seconds(clock, *calls, turns=ROUNDS)]
 
 
 def against_cusparse(name: str, matrix: Any, x: np.ndarray) -> None:

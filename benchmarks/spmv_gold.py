@@ -1,28 +1,15 @@
 """The Fortran sparse products beside SciPy's, on the original band: python benchmarks/spmv_gold.py"""
 
 import functools
-import time
-from collections.abc import Callable
 
 import numpy as np
 import threadpoolctl
 from spmv_matrices import band
+from turns import median_seconds, wall_seconds
 
 from hybrid import fortran
 from hybrid.spmv.band import Band
 from hybrid.spmv.comparison import SpmvGold
-
-
-def best_in_turns(*calls: Callable[[], np.ndarray]) -> list[float]:
-    """The least milliseconds of each call, over 30 rounds."""
-
-    def milliseconds(call: Callable[[], np.ndarray]) -> float:
-        start = time.perf_counter()
-        call()
-        return 1e3 * (time.perf_counter() - start)
-
-    np.testing.assert_allclose(*(call() for call in calls), rtol=0, atol=1e-4)
-    return np.min([[milliseconds(call) for call in calls] for _ in range(30)], axis=0).tolist()
 
 
 def main() -> None:
@@ -33,8 +20,12 @@ def main() -> None:
         cases[f"spmv {dtype}"] = (functools.partial(fortran.spmv, *operands), *operands)
     for threads in sorted({1, SpmvGold().threads()}):
         for name, (gold, m, vector) in cases.items():
+            rival = functools.partial(m.dot, vector)
+            np.testing.assert_allclose(gold(), rival(), rtol=0, atol=1e-4)
             with threadpoolctl.threadpool_limits(threads, "openmp"):
-                scipy, own = best_in_turns(functools.partial(m.dot, vector), gold)
+                scipy, own = (
+                    1e3 * seconds for seconds in median_seconds(wall_seconds, rival, gold, turns=31)
+                )
             print(f"{name:16} on {threads:2}: SciPy {scipy:5.1f} ms  gold {own:5.1f} ms  {scipy / own:.2f}x")
 
 
