@@ -38,6 +38,11 @@ def cached_build(kind: str, key: Iterable[str | bytes], build: Callable[[Path], 
     return entry
 
 
+def settle_folder() -> None:
+    """Choose the cache's folder now, so that child processes share one that is only temporary."""
+    _root()
+
+
 def _build_entry(entry: Path, build: Callable[[Path], None]) -> None:
     # Under the lock, anything at these paths is the debris of a run that was killed.
     scratch = entry.with_suffix(".building")

@@ -21,7 +21,7 @@ from hybrid.device import Device, DeviceChoice, select_device
 from hybrid.harness.comparison import Problem, run_comparison
 from hybrid.harness.environment import describe_environment
 from hybrid.report.crossover import find_crossovers
-from hybrid.report.record import Comparison, Report, Sweep
+from hybrid.report.record import Comparison, Environment, Report, Sweep
 
 ProblemMaker = Callable[[Device], Problem]
 
@@ -51,19 +51,35 @@ def run_problems(
     """
     output = Output(**paths)
     chosen = select_device(device)
-    environment = dataclasses.replace(describe_environment(chosen), command=command_line())
     observe = output.write_results if print_results else None
+
+    def run(make: ProblemMaker, progress: Callable[[str], None]) -> Comparison:
+        progress("Getting the inputs")
+        return compare(make(chosen), chosen, progress, observe)
+
+    jobs = {label: functools.partial(run, make) for label, make in makers.items()}
+    return run_jobs(jobs, describe_environment(chosen), output, sweep, is_long)
+
+
+def run_jobs(
+    jobs: Mapping[str, Callable[[Callable[[str], None]], Comparison]],
+    environment: Environment,
+    output: Output,
+    sweep: Sweep | None = None,
+    is_long: bool = False,
+) -> Status:
+    """As `run_problems`, for jobs that choose their own device. Each is given a way to show its progress."""
+    environment = dataclasses.replace(environment, command=command_line())
     comparisons, errors, statuses = [], [], []
 
-    def run(label: str, make: ProblemMaker) -> Comparison:
+    def run(label: str) -> Comparison:
         with progress_display(is_long) as show:
-            show(f"{label}: Getting the inputs")
-            return compare(make(chosen), chosen, lambda step: show(f"{label}: {step}"), observe)
+            return jobs[label](lambda step: show(f"{label}: {step}"))
 
-    for number, (label, make) in enumerate(makers.items()):
+    for number, label in enumerate(jobs):
         try:
             size = sweep.sizes[number] if sweep else None
-            comparisons.append(dataclasses.replace(run(label, make), sweep_size=size))
+            comparisons.append(dataclasses.replace(run(label), sweep_size=size))
         except EXPLAINED_ERRORS as error:
             where = f"At {label}: " if sweep else ""
             statuses.append(explain(error, where))

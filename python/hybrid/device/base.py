@@ -36,6 +36,7 @@ class Device(ABC):
         self.compile_seconds = 0.0
         """The time spent so far on compiling and loading kernels."""
         self._loaded: dict[Source, dict[str, Kernel]] = {}
+        self._symbols: dict[Source, dict[str, Any]] = {}
 
     def load(self, source: Source) -> dict[str, Kernel]:
         """The kernels of `source` by name, compiled on first use."""
@@ -49,6 +50,10 @@ class Device(ABC):
         """The only kernel of `source`."""
         (kernel,) = self.load(source).values()
         return kernel
+
+    @abstractmethod
+    def symbol(self, source: Source, name: str, size: int) -> Array:
+        """The first `size` bytes of one of the symbols of a loaded `source`, as an array."""
 
     @abstractmethod
     def _compile(self, source: Source) -> dict[str, Kernel]: ...

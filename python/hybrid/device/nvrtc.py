@@ -23,17 +23,19 @@ def compile_binary(source: Source, architecture: str) -> tuple[Path, dict[str, s
         options.append("-default-device")
     options.append("-std=c++17")
 
+    expressions = [*source.kernels, *(f"&{name}" for name in source.symbols)]
+
     def build(folder: Path) -> None:
         program = nvrtc.createProgram(source.read(), str(source.path), [], [])
         try:
-            for name in source.kernels:
+            for name in expressions:
                 nvrtc.addNameExpression(program, name)
             try:
                 nvrtc.compileProgram(program, [*options, *source.preprocessor_options()])
             except nvrtc.NVRTCError:
                 log = nvrtc.getProgramLog(program).strip("\0\n ")
                 raise CompileError(f"{source.path} does not compile for {architecture}:\n{log}") from None
-            symbols = {name: nvrtc.getLoweredName(program, name) for name in source.kernels}
+            symbols = {name: nvrtc.getLoweredName(program, name) for name in expressions}
             # CuPy reaches hipRTC's code object through getPTX.
             code = nvrtc.getPTX(program) if architecture.startswith("gfx") else nvrtc.getCUBIN(program)
         finally:

@@ -37,6 +37,8 @@ class Source:
     include_folders: tuple[Path, ...] = ()
     text: str | None = None
     """Compiled in place of the file's own text."""
+    symbols: tuple[str, ...] = ()
+    """The ``__constant__`` variables that the host will set."""
 
     def read(self) -> str:
         return read_code(self.path) if self.text is None else self.text
@@ -56,7 +58,7 @@ class Source:
                     if header not in texts and header.is_file():
                         texts[header] = read_code(header)
                         unscanned.append(header)
-        return [repr((self.path.name, self.kernels, self.defines, self.fused)), *texts.values()]
+        return [repr((self.path.name, self.kernels, self.symbols, self.defines, self.fused)), *texts.values()]
 
     def _folders(self) -> tuple[Path, ...]:
         return (self.path.resolve().parent, *self.include_folders, SHARED_HEADERS)

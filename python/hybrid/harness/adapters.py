@@ -11,7 +11,7 @@ from typing import Any
 
 from hybrid.device import Device
 from hybrid.harness.function_gold import FunctionGold
-from hybrid.harness.protocol import Arguments, Gold, Port, Ready
+from hybrid.harness.protocol import Arguments, Call, Gold, Port, Ready
 
 _golds: dict[int, Gold] = {}
 _ports: dict[int, Callable[..., Port]] = {}
@@ -19,7 +19,7 @@ _gold_types: dict[type, Callable[[Any, Collection[str], str | None], Gold]] = {}
 _port_types: dict[type, Callable[[Any], Port]] = {}
 
 running_call: ContextVar[tuple[Gold, Arguments] | None] = ContextVar("running_call", default=None)
-"""While a Python port runs, where the kernels that it launches find their ``__constant__`` values."""
+"""While a port runs, where the kernels that it launches find their ``__constant__`` values."""
 
 
 def register_gold(function: Callable[..., Any], gold: Gold) -> None:
@@ -82,13 +82,15 @@ class FunctionPort(Port):
         self._function = function
 
     def prepare(self, gold: Gold, arguments: Arguments, device: Device) -> Ready:
-        call = gold.prepare_function(self._function, arguments)
+        return Ready(with_running_call(gold.prepare_function(self._function, arguments), gold, arguments))
 
-        def call_in_context() -> Any:
-            token = running_call.set((gold, arguments))
-            try:
-                return call()
-            finally:
-                running_call.reset(token)
 
-        return Ready(call_in_context)
+def with_running_call(call: Call, gold: Gold, arguments: Arguments) -> Call:
+    def call_in_context() -> Any:
+        token = running_call.set((gold, arguments))
+        try:
+            return call()
+        finally:
+            running_call.reset(token)
+
+    return call_in_context

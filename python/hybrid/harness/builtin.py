@@ -69,8 +69,12 @@ class BuiltinGold(Gold):
         return map_floats(arguments, rescaled)
 
     def threads(self) -> int:
-        pools = threadpoolctl.ThreadpoolController().select(user_api="openmp").info()
-        return max((int(pool["num_threads"]) for pool in pools), default=1)
+        return openmp_threads()
+
+
+def openmp_threads() -> int:
+    pools = threadpoolctl.ThreadpoolController().select(user_api="openmp").info()
+    return max((int(pool["num_threads"]) for pool in pools), default=1)
 
 
 class BuiltinPort(Port):

@@ -22,6 +22,8 @@ _FLAGS = (
     "-fno-strict-aliasing",
     "-U_FORTIFY_SOURCE",
     "-w",
+    # A kernel named step or sync must not give way to the C library's function.
+    "-Wl,-Bsymbolic-functions",
 )
 
 # `extern __shared__ float tile[];`, after the preprocessor has turned __shared__ into thread_local.
@@ -50,8 +52,12 @@ def load_kernels(source: Source) -> ctypes.CDLL:
             f'extern "C" const auto hybrid_entry_{number} = hybrid_emulator::entry<&{name}>();'
             for number, name in enumerate(source.kernels)
         )
+        symbols = (
+            f'extern "C" void* const hybrid_symbol_{number} = (void*)&{name};'
+            for number, name in enumerate(source.symbols)
+        )
         line = f"#line 1 {json.dumps(str(source.path), ensure_ascii=False)}"
-        unit = "\n".join(['#include "builtins.hpp"', line, source.read(), *entries])
+        unit = "\n".join(['#include "builtins.hpp"', line, source.read(), *entries, *symbols])
         subject = str(source.path)
         options = (f"-I{_FOLDER}", *source.preprocessor_options())
         expanded = _run_compiler(subject, "-E", *options, "-x", "c++", "-", text=unit, folder=folder)

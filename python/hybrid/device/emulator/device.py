@@ -70,10 +70,17 @@ class Emulator(Device):
                 f"{source.path.name} needs an {source.architecture} GPU, and cannot be emulated."
             )
         library = load_kernels(source)
+        self._symbols[source] = {
+            name: ctypes.c_void_p.in_dll(library, f"hybrid_symbol_{number}").value
+            for number, name in enumerate(source.symbols)
+        }
         return {
             name: _EmulatedKernel(name, _Entry.in_dll(library, f"hybrid_entry_{number}"))
             for number, name in enumerate(source.kernels)
         }
+
+    def symbol(self, source: Source, name: str, size: int) -> Array:
+        return np.frombuffer((ctypes.c_char * size).from_address(self._symbols[source][name]), np.uint8)
 
     def active(self) -> AbstractContextManager[object]:
         return contextlib.nullcontext()

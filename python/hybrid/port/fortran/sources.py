@@ -78,7 +78,7 @@ def find_sources(
         if not folder.is_dir():
             raise InputError(f"The include folder {folder} does not exist. Check its name.")
     folders = list(dict.fromkeys([*folders, *(path.parent for path in paths)]))
-    macros = _macros(define)
+    macros = list_macros(define)
 
     texts: dict[Path, str] = {}
     found = [_scan(path, folders, macros, texts) for path in paths]
@@ -107,7 +107,7 @@ def _absolute(name: StrPath) -> Path:
     return Path(name).expanduser().absolute()
 
 
-def _macros(define: str | Iterable[str] | Mapping[str, object]) -> list[str]:
+def list_macros(define: str | Iterable[str] | Mapping[str, object]) -> list[str]:
     if isinstance(define, Mapping):
         define = [name if value is None else f"{name}={value}" for name, value in define.items()]
     macros = [define] if isinstance(define, str) else list(define)
