@@ -115,8 +115,9 @@ def complete(signature: Signature, values: Mapping[str, Any], build: Build) -> A
     sizes = outer_sizes(signature, build) | {k: v if v.ndim else v.item() for k, v in buffers.items()}
     arguments: Arguments = {}
     for argument in signature.buffers:
-        name, buffer = argument.name, buffers.get(argument.name)
-        if buffer is not None:
+        name = argument.name
+        if name in buffers:
+            buffer = buffers[name]
             check_shape(argument, buffer, sizes, stated)
             is_plain = argument.intent == "in" or (
                 argument.intent is None and not isinstance(values.get(name), np.ndarray)

@@ -28,7 +28,7 @@ def evaluate(formula: str | int, find: Callable[[str], Any]) -> int:
     def value(node: Any) -> int:
         if isinstance(node, ast.BinOp):
             return _OPERATORS[type(node.op)](value(node.left), value(node.right))
-        found = node.value if isinstance(node, ast.Constant) else find(node.id)
+        found: Any = node.value if isinstance(node, ast.Constant) else find(node.id)
         try:
             return operator.index(found.item() if getattr(found, "shape", None) == () else found)
         except TypeError:

@@ -85,7 +85,7 @@ class LoadedGold(DerivedGold):
         require_host_memory(host_bytes_needed(size, size // 2), "This comparison")
 
         # The user's own calls can have left state behind only if another routine was taken from the library.
-        may_hide_state = self.setup is None and bool(self.build._entries.keys() - self._routines)
+        may_hide_state = self.setup is None and bool(set(self.build.routines_in_use) - set(self._routines))
         try:
             arguments = self._with_all_outputs(arguments)
         except GoldError as error:
@@ -147,7 +147,7 @@ class LoadedGold(DerivedGold):
     def varied_names(self, arguments: Arguments) -> list[str]:
         state = arguments[STATE]
         # A port may hold a scalar variable as a constant, and what the set-up saw must stay as it saw it.
-        arrays = [name for name in state.given if np.ndim(arguments.get(name))]
+        arrays = [name for name in state.given if np.ndim(arguments.get(name, 0))]
         names = [*self.positions(arguments), *arrays, *self._updated_variables(arguments)]
         return [name for name in names if name not in state.setup_values]
 
@@ -256,7 +256,9 @@ class LoadedGold(DerivedGold):
             if output is not arguments.get(name) and marks_in(output.ravel("K"))[1].any():
                 raise GoldError(f"it read outside an array to compute {name}. Check the sizes and shapes.")
 
-        found = {name: np.array(arguments[name]) for name in outputs if np.isscalar(arguments[name])}
+        found: Arguments = {
+            name: np.array(arguments[name]) for name in outputs if np.isscalar(arguments[name])
+        }
         allocated = set()
         for key, after in program.changed_variables(before, started).items():
             name, old = key.rpartition(".")[2], before[key]

@@ -80,7 +80,7 @@ class Emulator(Device):
         }
 
     def symbol(self, source: Source, name: str, size: int) -> Array:
-        return np.frombuffer((ctypes.c_char * size).from_address(self._symbols[source][name]), np.uint8)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(self._symbols[source][name]))
 
     def active(self) -> AbstractContextManager[object]:
         return contextlib.nullcontext()

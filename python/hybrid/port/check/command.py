@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def _by_name(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     return {name.strip().lower(): value for name, _, value in pairs}
 
 
-def _named_option(flag: str, target: str, form: str, help: str) -> Any:
+def _named_option(flag: str, target: str, form: str, help: str) -> Callable[[Any], Any]:
     return click.option(flag, target, metavar=f"NAME={form}", multiple=True, callback=_by_name, help=help)
 
 

@@ -113,7 +113,7 @@ class InputMaker:
                     argument.name,
                     argument.intent == "out" or argument.name in self._gold.scratch,
                 )
-                if np.ndim(self._values.get(name)):
+                if np.ndim(self._values.get(name, 0)):
                     continue
                 if not all(axis.upper for axis in argument.dimensions) and name not in request.shapes:
                     missing.append(f"--shape {name}={','.join('NMLKJIH'[: argument.rank])}")
@@ -135,7 +135,7 @@ class InputMaker:
             for name, text in self._request.shapes.items()
             if all(formula.names_in(part) <= self._values.keys() for part in text.split(","))
         }
-        return self._values | {k: v for k, v in stand_ins.items() if not np.ndim(self._values.get(k))}
+        return self._values | {k: v for k, v in stand_ins.items() if not np.ndim(self._values.get(k, 0))}
 
     def _is_needed(self, argument: Argument) -> bool:
         is_named = argument.name in {*self._values, *self._request.ranges, *self._request.shapes}
@@ -158,7 +158,7 @@ class InputMaker:
         provided = binding.set_up_outputs(state, after_setup)
         sizes |= binding.outer_sizes(signature, started) | values | provided
         for argument in needed:
-            if argument.rank and not np.ndim((values | provided).get(argument.name)):
+            if argument.rank and not np.ndim((values | provided).get(argument.name, 0)):
                 sizes[argument.name] = values[argument.name] = self._array(argument, sizes)
 
     def _shape(self, name: str, sizes: Mapping[str, Any]) -> tuple[int, ...]:

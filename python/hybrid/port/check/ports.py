@@ -66,7 +66,10 @@ def load_routine(file: NamedFile, request: Request, gold: LoadedGold) -> tuple[B
         replaced = {each.file for each in routines if not each.module and each.name in defined}
         replaced |= {source.path for source in gold.build.sources.files if source.provides & own.provides}
         files = [*(path for path in files if path not in replaced), own.path]
-    folders = [*request.include, *dict.fromkeys(source.path.parent for source in gold.build.sources.files)]
+    folders: list[str | Path] = [
+        *request.include,
+        *dict.fromkeys(source.path.parent for source in gold.build.sources.files),
+    ]
     build = Build(find_sources(files, [own.path.parent, *folders], request.define), "port")
     return build, _own_routine(build.catalog, file, gold.signature)
 

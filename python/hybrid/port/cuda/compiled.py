@@ -100,7 +100,8 @@ def sources(file: CudaFile, name: str, defines: tuple[str, ...] = ()) -> list[So
 
 
 def _source(file: CudaFile, names: Sequence[str], defines: tuple[str, ...], conditionals: bool) -> Source:
-    cases, symbols = [], {}
+    cases: list[str] = []
+    symbols: dict[str, None] = {}
     for number, name in enumerate(names):
         text = file.kernel(name)
         count = len(text.parameters or ())

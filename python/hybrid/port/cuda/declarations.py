@@ -53,7 +53,9 @@ class Declaration:
                 is_value = text == "=" or (is_value and text == ">" and "template" not in texts)
                 if text == "=" and names:
                     names[next(reversed(names))] = True
-            elif not is_value and text.isidentifier() and text not in _ATTRIBUTES and following in _AFTER_NAME:
+            elif (
+                not is_value and text.isidentifier() and text not in _ATTRIBUTES and following in _AFTER_NAME
+            ):
                 names[text] = following in ("{", "(")
         return names
 
