@@ -51,7 +51,7 @@ def wrong(name="faulty", output="u"):
         ran_on="gpu",
         verdict="mismatch",
         findings=[finding],
-        error_maps=[map_of_mask(output, mask)],
+        error_maps=[map_of_mask(output, mask, (-1, 0))],
     )
 
 

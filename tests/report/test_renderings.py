@@ -127,6 +127,16 @@ def test_a_kernel_sits_under_the_roofline_at_its_own_rates():
     np.testing.assert_allclose(ceiling[0], [25, 50_000])
 
 
+def test_an_error_map_counts_indices_as_the_routine_declares_them():
+    errors = map_of_mask("u", np.ones((3, 5), bool), (0, -2))
+    (panel,) = figures.error_panels(comparison(dataclasses.replace(wrong(), error_maps=[errors])))
+
+    axes = _drawn(panel)
+
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["0", "1", "2"]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["-2", "0", "2"]
+
+
 def test_the_figure_of_a_mismatch_is_red_along_the_wrong_row():
     pixels = matplotlib.image.imread(io.BytesIO(figures.main_figure(report(comparison(wrong())), "png")))
 

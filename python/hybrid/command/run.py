@@ -30,9 +30,7 @@ def run_sweep(sweep: SweepRange, make: Callable[[int, Device], Problem], **optio
     """`make` gives the problem of one size. `options` are those of `run_problems`."""
     if click.get_current_context().params.get("size"):
         raise click.UsageError("--sweep chooses the sizes, so it cannot go with --size.")
-    name = ", ".join(sweep.names)
-    makers = {f"{name} {size:,}": functools.partial(make, size) for size in sweep.sizes}
-    return run_problems(makers, sweep=Sweep(name=name, sizes=list(sweep.sizes)), **options)
+    return run_problems(sweep.at_each_size(make), sweep=sweep, **options)
 
 
 def run_problems(
@@ -41,7 +39,7 @@ def run_problems(
     device: DeviceChoice,
     print_results: bool = False,
     is_long: bool = False,
-    sweep: Sweep | None = None,
+    sweep: SweepRange | None = None,
     compare: Callable[..., Comparison] = run_comparison,
     **paths: Any,
 ) -> Status:
@@ -65,7 +63,7 @@ def run_jobs(
     jobs: Mapping[str, Callable[[Callable[[str], None]], Comparison]],
     environment: Environment,
     output: Output,
-    sweep: Sweep | None = None,
+    sweep: SweepRange | None = None,
     is_long: bool = False,
 ) -> Status:
     """As `run_problems`, for jobs that choose their own device. Each is given a way to show its progress."""
@@ -85,8 +83,9 @@ def run_jobs(
             statuses.append(explain(error, where))
             errors.append(f"{where}{error}")
 
+    report = Report(environment=environment, reports=comparisons, errors=errors)
     if sweep:
-        sweep = dataclasses.replace(sweep, crossovers=find_crossovers(comparisons))
-    report = Report(environment=environment, reports=comparisons, errors=errors, sweep=sweep)
+        swept = Sweep(name=sweep.name, sizes=list(sweep.sizes), crossovers=find_crossovers(comparisons))
+        report = dataclasses.replace(report, sweep=swept)
     output.write_report(report, show=bool(comparisons))
     return first_that_applies([*statuses, VERDICT_STATUS[report.verdict]])

@@ -1,11 +1,12 @@
 """``--sweep``: the option, and the sizes that it stands for."""
 
+import functools
 import itertools
 import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -14,12 +15,22 @@ _FEWEST_STEPS, _MOST_STEPS = 5, 15
 _LARGEST_SIZE = 2**40
 _RANGE = re.compile(r"\s*(\d{1,18})\s*:\s*(\d{1,18})\s*")
 
+_Value = TypeVar("_Value")
+
 
 @dataclass(frozen=True)
 class SweepRange:
     names: tuple[str, ...]
     """What takes each size in turn."""
     sizes: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.names)
+
+    def at_each_size(self, function: Callable[..., _Value]) -> dict[str, Callable[..., _Value]]:
+        """`function` with each size as its first argument, under a label."""
+        return {f"{self.name} {size:,}": functools.partial(function, size) for size in self.sizes}
 
 
 def sweep_option(name: str | None = None) -> Callable[[Any], Any]:

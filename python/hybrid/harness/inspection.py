@@ -8,7 +8,7 @@ from hybrid.harness.baseline import Expectation
 from hybrid.harness.chunks import same_bits
 from hybrid.harness.diagnosis import diagnose
 from hybrid.harness.execution import Aftermath
-from hybrid.harness.judge import Judgement
+from hybrid.harness.judge import Judgement, Standard
 from hybrid.harness.protocol import Rules
 from hybrid.operands import HostArray
 from hybrid.report.maps import map_of_mask
@@ -27,9 +27,10 @@ class Inspection:
         measured = [value for value in values if value is not None]
         return float(np.max(measured)) if measured else None
 
-    def error_maps(self) -> list[Map]:
+    def error_maps(self, standards: dict[str, Standard]) -> list[Map]:
         wrong = [(name, each.wrong) for name, each in self.judgements.items() if each.wrong_count]
-        return [map_of_mask(name, mask) for name, mask in wrong if mask.size > 1][:_MOST_MAPS]
+        arrays = [(name, mask) for name, mask in wrong if mask.size > 1][:_MOST_MAPS]
+        return [map_of_mask(name, mask, standards[name].lower_bounds) for name, mask in arrays]
 
 
 def inspect(aftermath: Aftermath, expectation: Expectation, rules: Rules) -> Inspection:

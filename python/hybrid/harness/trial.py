@@ -96,7 +96,7 @@ class _Trial:
 
     def _inspect(self, aftermath: Aftermath, expectation: Expectation) -> Inspection:
         inspection = inspect(aftermath, expectation, self._baseline.rules)
-        self._error_maps = inspection.error_maps()
+        self._error_maps = inspection.error_maps(expectation.standards)
         return inspection
 
     def _check_in_reverse(self) -> list[str]:

@@ -1,6 +1,8 @@
 """Shrink an array of any size to a small map of where its marked elements lie."""
 
+import dataclasses
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ LEVELS = 9
 _MOST_AXES = 64
 
 
-def map_of_mask(name: str, mask: NDArray[np.bool_]) -> Map:
+def map_of_mask(name: str, mask: NDArray[np.bool_], lower_bounds: Sequence[int] = ()) -> Map:
     """Requires: at least one axis, and one true element. Axes past the second are summed over."""
     grid = mask[np.newaxis] if mask.ndim == 1 else mask
     rows, columns = band_edges(grid.shape[0]), band_edges(grid.shape[1])
@@ -20,7 +22,8 @@ def map_of_mask(name: str, mask: NDArray[np.bool_]) -> Map:
         [np.count_nonzero(grid[top:bottom, left:right]) for left, right in itertools.pairwise(columns)]
         for top, bottom in itertools.pairwise(rows)
     ]
-    return _map(name, mask.shape, np.array(counts), _areas(rows, columns) * grid[0, 0, ...].size)
+    marks = _map(name, mask.shape, np.array(counts), _areas(rows, columns) * grid[0, 0, ...].size)
+    return dataclasses.replace(marks, lower_bounds=[int(bound) for bound in lower_bounds])
 
 
 def map_of_csr(

@@ -17,7 +17,7 @@ from hybrid.report.record import Comparison, Description, Map, Report
 
 MOST_BYTES = 256 * 2**20
 
-_MAY_BE_NEGATIVE = {"checksum", "checksum_imaginary"}
+_MAY_BE_NEGATIVE = {"checksum", "checksum_imaginary", "lower_bounds"}
 _KIND_NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number", list: "a list"}
 
 
@@ -101,7 +101,8 @@ def _number(value: Any, kind: type, where: str) -> Any:
     # Other tools write 648.0 as 648, and 3 as 3.0.
     is_number = type(value) in (int, float) and abs(value) <= (2**63 if kind is int else sys.float_info.max)
     _require(is_number and (kind is float or value == int(value)), value, where, _KIND_NAMES[kind])
-    _require(value >= 0 or where.rpartition(".")[2] in _MAY_BE_NEGATIVE, value, where, "0 or more")
+    field = where.rpartition(".")[2].partition("[")[0]
+    _require(value >= 0 or field in _MAY_BE_NEGATIVE, value, where, "0 or more")
     return kind(value)
 
 

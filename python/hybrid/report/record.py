@@ -36,6 +36,8 @@ class Map:
     cells: list[str]
     """A string for each band of the first index, with a digit for each band of the second. A vector is one
     string. 0 means no marked element, and 1 to 9 are ninths of `densest`, rounded up."""
+    lower_bounds: list[int] = field(default_factory=list)
+    """Where each index starts, if the routine says. Otherwise it is 1."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,14 @@
 """What a report comes to, in sentences."""
 
 import dataclasses
+import re
 from collections.abc import Iterable
 
 from hybrid.report import wording
 from hybrid.report.crossover import CALL_SECONDS
 from hybrid.report.record import Changes, Comparison, Report, Result
+
+_FIGURE = re.compile(r"-?\d+([,.]\d+)*(e[-+]?\d+)?")
 
 
 def fastest(comparison: Comparison) -> Result | None:
@@ -59,8 +62,8 @@ def caveats(report: Report) -> list[str]:
 
     if not any(map(is_flattered, report.reports)):
         return []
-    effect = "A win on compute alone allows for that." if report.sweep else "That flatters compute alone."
-    return [f"Up to about {CALL_SECONDS * 1e6:.0f} µs of the gold's time is its call from Python. {effect}"]
+    effect = "A win on compute alone allows for that." if report.sweep else "That can flatter compute alone."
+    return [f"The gold's time includes its call from Python, and a kernel's does not. {effect}"]
 
 
 def crossover(report: Report) -> list[str]:
@@ -110,15 +113,23 @@ def notes(comparison: Comparison, with_methods: bool = True) -> list[str]:
 
 
 def sweep_notes(report: Report) -> list[str]:
-    """Each finding once, with the sizes at which it arose."""
-    sizes: dict[str, list[str]] = {}
+    """Findings that differ only in their figures are given once, as at the smallest size."""
+    kinds: dict[tuple[str, str], dict[str, str]] = {}
     for comparison in report.reports:
         for note in notes(comparison, with_methods=False):
-            sizes.setdefault(note, []).append(wording.label(comparison))
-    return [
-        note if len(labels) == len(report.reports) else f"At {wording.listed(labels)}: {note}"
-        for note, labels in sizes.items()
-    ]
+            # A port's name may hold digits too.
+            port, _, rest = note.partition(": ")
+            kind = (port, _FIGURE.sub("", rest)) if rest else ("", _FIGURE.sub("", note))
+            kinds.setdefault(kind, {}).setdefault(wording.label(comparison), note)
+
+    def told(at_size: dict[str, str]) -> str:
+        (size, note), *others = at_size.items()
+        if len(at_size) == len(report.reports) and set(at_size.values()) == {note}:
+            return note
+        likewise = f", and likewise at {wording.count(len(others), 'more size')}" if others else ""
+        return f"At {size}{likewise}: {note}"
+
+    return [told(at_size) for at_size in kinds.values()]
 
 
 def _rightness(report: Report) -> str:
@@ -132,6 +143,8 @@ def _rightness(report: Report) -> str:
         wrong = having("mismatch") or ["A port"]
         failed = [wording.label(each) for each in report.reports if each.verdict == "mismatch"]
         where = f" {preposition} {len(failed)} of {len(report.reports)} {noun}s: {wording.listed(failed)}"
+        if len(failed) == len(report.reports):
+            where = f" {preposition} any of the {len(failed)} {noun}s"
         verb = "does" if len(wrong) == 1 else "do"
         return f"{wording.listed(wrong)} {verb} not match the gold{where if several else ''}."
     if report.verdict == "inconclusive":

@@ -10,7 +10,7 @@ from hybrid.report.wording import MISSING
 
 Rows: TypeAlias = list[list[str]]
 
-TITLES_OF_WORDS = {"", "verdict", "pass", "problem", "fastest\nport", "port", "change", "what"}
+TITLES_OF_WORDS = {"", "verdict", "wrong", "pass", "problem", "fastest\nport", "port", "change", "what"}
 """The columns that hold words, which are aligned to the left."""
 
 _FIELD_TITLES = {"seconds": "compute", "seconds_with_transfers": "with transfers"}
@@ -63,10 +63,12 @@ def overview(report: Report) -> Rows:
         fastest(comparison) or Result(name=MISSING, ran_on="cpu", verdict="not_run")
         for comparison in comparisons
     ]
+    wrong = [[port.name for port in each.results if port.verdict == "mismatch"] for each in comparisons]
     return _measured(
         {
             report.sweep.name if report.sweep else "problem": [wording.label(each) for each in comparisons],
             "verdict": [comparison.verdict for comparison in comparisons],
+            "wrong": [wording.listed(names) or MISSING for names in wrong],
             "gold": [wording.duration(each.gold.seconds if each.gold else None) for each in comparisons],
             "fastest\nport": [port.name for port in best],
             "compute": [wording.duration(port.seconds) for port in best],

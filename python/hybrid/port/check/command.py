@@ -19,7 +19,7 @@ from hybrid.harness.protocol import Rules
 from hybrid.port.check.request import NamedFile, Request
 from hybrid.port.check.session import Session, load_gold
 from hybrid.port.check.skeleton import skeleton
-from hybrid.report.record import Sweep
+from hybrid.report.record import Comparison
 
 
 def _named_file(text: str) -> NamedFile:
@@ -125,14 +125,13 @@ def command(
         return run_jobs(
             {gold.name: functools.partial(session.compare, request.values)}, session.environment, output
         )
-    name = ", ".join(sweep.names)
-    jobs = {
-        f"{name} {size:,}": functools.partial(
-            session.compare, {**request.values, **{each.lower(): str(size) for each in sweep.names}}
+
+    def at_size(size: int, progress: Callable[[str], None]) -> Comparison:
+        return session.compare(
+            {**request.values, **{name.lower(): str(size) for name in sweep.names}}, progress
         )
-        for size in sweep.sizes
-    }
-    return run_jobs(jobs, session.environment, output, Sweep(name=name, sizes=list(sweep.sizes)))
+
+    return run_jobs(sweep.at_each_size(at_size), session.environment, output, sweep)
 
 
 def _check(request: Request, sweep: SweepRange | None, paths: dict[str, str | None]) -> None:

@@ -54,7 +54,6 @@ def _draw(marks: Map, colour: str, labels: tuple[str, str], axes: Axes) -> None:
     strengths = np.r_[0, np.linspace(_FAINTEST, 1, LEVELS)]
     shades = ListedColormap(1 - np.outer(strengths, 1 - np.array(to_rgb(colour))))
     levels = [list(map(int, row)) for row in marks.cells]
-    # Indices count from 1, as in Fortran.
     across = np.array(band_edges(columns, len(levels[0])), float) + 0.5
     down = np.array(band_edges(rows, len(levels)), float) + 0.5
     axes.pcolormesh(across, down, levels, cmap=shades, vmin=-0.5, vmax=LEVELS + 0.5, rasterized=True)
@@ -62,9 +61,13 @@ def _draw(marks: Map, colour: str, labels: tuple[str, str], axes: Axes) -> None:
     axes.set_box_aspect(0.12 if is_vector else min(max(rows / columns, 0.3), 1.4))
     # Set off from the cells, so that the frame cannot hide an error on an edge.
     axes.spines[:].set(visible=True, position=("outward", 3), color=canvas.FAINT)
-    for axis, extent in ((axes.xaxis, columns), (axes.yaxis, rows)):
+    first, second, *_ = (*marks.lower_bounds, 1, 1)
+    for axis, extent, start in (
+        (axes.xaxis, columns, first if is_vector else second),
+        (axes.yaxis, rows, first),
+    ):
         ticks = sorted({1, (extent + 1) // 2, extent})
-        axis.set_ticks(np.array(ticks, float), [f"{tick:,}" for tick in ticks])
+        axis.set_ticks(np.array(ticks, float), [f"{start + tick - 1:,}" for tick in ticks])
     if is_vector:
         axes.set(yticks=[], xlabel=canvas.plain(f"index of {marks.name}", 36))
     else:
