@@ -85,13 +85,24 @@ class Build:
 
     def get(self, name: str) -> Any:
         """A copy of a module variable or a COMMON member. None if it is not allocated."""
+        buffer = self.reader(name)()
+        return None if buffer is None else from_buffer(self.catalog.variable(name), buffer)
+
+    def reader(self, name: str) -> Callable[[], Array | None]:
+        """A quick way to copy one variable into a new buffer, again and again."""
         variable = self._variable(name)
-        shape = self._shape(variable)
-        if shape is None:
-            return None
-        buffer = blank(variable, shape)
-        self._access(variable, shim.READ, buffer)
-        return from_buffer(variable, buffer)
+        access, request = self._accessor(variable), _request(variable, shim.READ)
+        fixed_shape = None if variable.layout == "allocatable" else self._shape(variable)
+
+        def read() -> Array | None:
+            shape = self._shape(variable) if fixed_shape is None else fixed_shape
+            if shape is None:
+                return None
+            buffer = blank(variable, shape)
+            access((buffer, request))
+            return buffer
+
+        return read
 
     def set(self, name: str, value: Any) -> None:
         """Assign as Fortran does: a scalar fills an array, and an allocatable takes the shape of an array."""
@@ -103,7 +114,7 @@ class Build:
             buffer = np.full(shape, buffer, order="F")
         if buffer.ndim != variable.rank or (variable.layout != "allocatable" and buffer.shape != shape):
             raise InputError(f"Cannot set {variable} from a value of shape {buffer.shape}.")
-        self._access(variable, shim.WRITE, buffer)
+        self._accessor(variable)((buffer, _request(variable, shim.WRITE)))
 
     def unreached_lines(self) -> list[Line]:
         """For a coverage build: the lines that no call has run, in the procedures that were entered."""
@@ -141,8 +152,10 @@ class Build:
 
     def _attach(self, purpose: str, write: Callable[[], str]) -> Callable[[str], int]:
         if purpose not in self._shims:
+            # The cache may have been cleared since the library was built.
+            folder = build_library(self.sources, self.catalog, self.recipe)
             self._shims[purpose] = build_shim(
-                write(), self._folder, self.sources, self.recipe, purpose
+                write(), folder, self.sources, self.recipe, purpose
             ).read_bytes()
         return self._image.attach(self._shims[purpose])
 
@@ -158,20 +171,23 @@ class Build:
     def _shape(self, variable: Variable) -> tuple[int, ...] | None:
         if variable.layout != "allocatable":
             return tuple(extent or 0 for extent in variable.shape({}))
-        extents = self._access(variable, shim.MEASURE, None)
-        return None if -1 in extents else extents
+        request = _request(variable, shim.MEASURE)
+        self._accessor(variable)((None, request))
+        return None if -1 in request else tuple(request[1:].tolist())
 
-    def _access(self, variable: Variable, action: int, buffer: Array | None) -> tuple[int, ...]:
-        request = np.array([action] + [-1] * variable.rank, np.int64)
+    def _accessor(self, variable: Variable) -> Entry:
         self._variable_entries = self._variable_entries or self._attach_variables()
         entry = self._variable_entries[variable.owner, variable.name]
-        self._image.call(f"The copy of {variable.name}", entry, (buffer, request))
-        return tuple(request[1:].tolist())
+        return functools.partial(self._image.call, f"The copy of {variable.name}", entry)
 
     def _attach_variables(self) -> dict[tuple[str, str], int]:
         variables = [variable for variable in self.catalog.variables.values() if not variable.unsupported]
         find = self._attach(f"reach the variables of {self.sources}", lambda: shim.variable_shim(variables))
         return {(v.owner, v.name): find(shim.variable_entry(number)) for number, v in enumerate(variables)}
+
+
+def _request(variable: Variable, action: int) -> Array:
+    return np.array([action] + [-1] * variable.rank, np.int64)
 
 
 def _check_buffer(argument: Argument, buffer: Array | None) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,9 +51,9 @@ def private_buffer(argument: Argument, value: Any) -> Array:
 
 
 def make_plan(
-    signature: Signature, arguments: Sequence[Argument], values: Sequence[Any], outer: Mapping[str, Any]
+    signature: Signature, arguments: Sequence[Argument], values: Sequence[Any], outer: Sequence[Array | None]
 ) -> Plan:
-    """Check a call that gives `values` for `arguments`. `outer` holds the variables that size its arrays."""
+    """Check a call that gives `values` for `arguments`. `outer` holds the values of its `outer_sizes`."""
     plan, inferred = Plan(), inferences(signature)
     indices = {argument.name: index for index, argument in enumerate(arguments) if values[index] is not None}
     given: dict[str, Array] = {}
@@ -65,8 +65,8 @@ def make_plan(
         else:
             raise TypeError(f"{signature.name} needs a value for {argument.name}, but got None.")
 
-    known = {name: value for name, value in outer.items() if value is not None}
-    known |= {name: buffer if buffer.ndim else buffer.item() for name, buffer in given.items()}
+    buffers = dict(zip(signature.outer_sizes, outer, strict=True)) | given
+    known = {name: b if b.ndim else b.item() for name, b in buffers.items() if b is not None}
     known |= {
         name: rule.solve(given[rule.array].shape) for name, rule in inferred.items() if name not in given
     }

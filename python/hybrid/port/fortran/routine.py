@@ -22,6 +22,7 @@ class Routine:
         self._build = build
         self._signature = signature
         self._entry = build.entry(signature.qualified_name)
+        self._readers = [build.reader(variable) for variable in signature.outer_sizes.values()]
         self._form = functools.cache(self._new_form)
 
         self.__name__ = signature.name
@@ -34,10 +35,22 @@ class Routine:
         return f"<Fortran routine {self.__name__}{self.__signature__}>"
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        # This is one function because each Python call would add to the cost of every Fortran call.
         values = (*positional, *named.values()) if named else positional
         arguments, by_value, plans = self._form(len(positional), *named) if named else self._form(len(values))
         key = describe(values, by_value)
-        plan = plans.get(key) or self._plan(values, arguments, key, plans)
+        outer: tuple[Array | None, ...] = ()
+        if self._readers:
+            outer = tuple([read() for read in self._readers])
+            state = describe(outer, b"\1" * len(outer))
+            key = None if key is None or state is None else (key, state)
+        if (plan := plans.get(key)) is None:
+            plan = make_plan(self._signature, arguments, values, outer)
+            if len(plans) > _MAX_PLANS:
+                plans.clear()
+            if key is not None:
+                plans[key] = plan
+
         buffers = gather(values, plan.sources)
         for place, index, argument in plan.converted:
             buffers[place] = private_buffer(argument, values[index])
@@ -76,24 +89,6 @@ class Routine:
         by_name = {_python_name(argument.name): argument for argument in self._signature.arguments}
         arguments = [by_name[name] for name in (*list(self.__signature__.parameters)[:count], *keywords)]
         return arguments, bytes(depends_on_contents(argument, self._signature) for argument in arguments), {}
-
-    def _plan(
-        self, values: tuple[Any, ...], arguments: list[Argument], key: object, plans: dict[object, Plan]
-    ) -> Plan:
-        outer = {}
-        if self._signature.outer_sizes:
-            outer = {
-                name: self._build.get(variable) for name, variable in self._signature.outer_sizes.items()
-            }
-            state = describe(tuple(outer.values()), b"\1" * len(outer))
-            key = None if key is None or state is None else (key, state)
-        if (plan := plans.get(key)) is None:
-            plan = make_plan(self._signature, arguments, values, outer)
-            if len(plans) > _MAX_PLANS:
-                plans.clear()
-            if key is not None:
-                plans[key] = plan
-        return plan
 
     def _keep_changes(
         self, plan: Plan, values: tuple[Any, ...], buffers: list[Array], before: list[bytes]
