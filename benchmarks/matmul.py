@@ -8,7 +8,7 @@ Errors are the largest against FP64, relative to |A||B|, in units of 2^-24.
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 os.environ["CUPY_TF32"] = "0"
 
@@ -19,6 +19,7 @@ from hybrid import gpu
 from hybrid.device import select_device
 from hybrid.device.clock import GpuClock
 from hybrid.matmul.choice import choose_kernel
+from hybrid.matmul.inputs import pattern
 from hybrid.operands import Array
 
 SHAPES = [
@@ -35,10 +36,15 @@ LADDER, LADDER_ORDER = ("naive", "mfma", "exact", "tiled", "vendor", "split"), 4
 device = select_device("gpu")
 
 
+def normal(m: int, k: int, n: int) -> tuple[Array, Array]:
+    random = cupy.random.default_rng(0)
+    return random.standard_normal((m, k), "float32"), random.standard_normal((k, n), "float32")
+
+
 class Product:
-    def __init__(self, m: int, k: int, n: int) -> None:
-        random = cupy.random.default_rng(0)
-        self.a, self.b = (random.standard_normal(shape, "float32") for shape in ((m, k), (k, n)))
+    def __init__(self, a: Array, b: Array) -> None:
+        self.a, self.b = a, b
+        (m, k), n = a.shape, b.shape[1]
         self.c = cupy.empty((m, n), "float32")
         self.flops = 2 * m * k * n
         self.clock = GpuClock(device, self.a.nbytes + self.b.nbytes + self.c.nbytes)
@@ -47,7 +53,9 @@ class Product:
 
     def error(self, call: Callable[[], Array]) -> float:
         self.c.fill(cupy.nan)
-        return float((abs(call() - self._truth) / self._magnitude).max()) * 2**24
+        c = call()
+        agrees = (c == self._truth) | (cupy.isnan(c) & cupy.isnan(self._truth))
+        return float(cupy.where(agrees, 0, abs(c - self._truth) / self._magnitude).max()) * 2**24
 
     def ours(self, kernel: str = "auto") -> Callable[[], Array]:
         return lambda: gpu.matmul(self.a, self.b, out=self.c, kernel=kernel)
@@ -57,7 +65,7 @@ class Product:
 
 
 def race(m: int, k: int, n: int) -> None:
-    product = Product(m, k, n)
+    product = Product(*normal(m, k, n))
     calls = (product.ours(), product.theirs)
     our_error, their_error = map(product.error, calls)
     if not our_error <= max(their_error, 8):
@@ -74,7 +82,7 @@ def race(m: int, k: int, n: int) -> None:
 
 
 def climb_ladder() -> None:
-    product = Product(*[LADDER_ORDER] * 3)
+    product = Product(*normal(*[LADDER_ORDER] * 3))
     print(f"\nOrder {LADDER_ORDER}   TFLOP/s  error")
     for kernel in LADDER if device.architecture == "sm_90" else LADDER[:-1]:
         error = product.error(product.ours(kernel))
@@ -84,6 +92,30 @@ def climb_ladder() -> None:
         print(f"{kernel:12} {product.flops / seconds / 1e12:7.1f} {error:6.1f}")
 
 
+def other_data() -> Iterator[tuple[str, Array, Array]]:
+    a, b = normal(*[LADDER_ORDER] * 3)
+    yield "the original's pattern", *map(cupy.asarray, pattern(*[LADDER_ORDER] * 3, a.dtype))
+    yield "half zeros", a * (a > 0), b
+    yield "diagonal A", cupy.diag(a[0]), b
+    yield "two diagonals in A", cupy.diag(a[0]) + cupy.diag(a[1, 40:] / 100, 40), b
+    yield "both triangular", cupy.triu(a), cupy.triu(b)
+    spread = 2 ** (60 * cupy.random.default_rng(1).random((2, *a.shape), "float32") - 30)
+    yield "lines that span 2^60", a * spread[0], b * spread[1]
+    a[5, 7] = cupy.nan
+    yield "one NaN", a, b
+
+
+def race_on_other_data() -> None:
+    print(f"\nOrder {LADDER_ORDER}{'ratio':>19}   ours cuBLAS (errors)")
+    for name, a, b in other_data():
+        product = Product(a, b)
+        our_error, their_error = map(product.error, calls := (product.ours(), product.theirs))
+        if not our_error <= max(their_error, 16):
+            sys.exit(f"{name}: our error is {our_error:.1f}, and cuBLAS's is {their_error:.1f}.")
+        ours, theirs = median_seconds(product.clock.seconds, *calls, turns=3)
+        print(f"{name:23} {theirs / ours:5.2f} {our_error:6.1f} {their_error:6.1f}")
+
+
 print(f"{device.name}, CuPy {cupy.__version__}")
 print(f"{'':25} {'microseconds':>19} {'TFLOP/s':>15} {'ratio':>11} {'error':>13}")
 print(f"{'M,K,N':18} kernel {'ours':>9} {'cuBLAS':>9} {'ours':>7} {'cuBLAS':>7}   GPU  wall   ours cuBLAS")
@@ -91,3 +123,4 @@ for shape in [tuple(map(int, word.split(","))) for word in sys.argv[1:]] or SHAP
     race(*shape)
 if not sys.argv[1:]:
     climb_ladder()
+    race_on_other_data()
