@@ -110,6 +110,7 @@ def race_on_other_data() -> None:
     for name, a, b in other_data():
         product = Product(a, b)
         our_error, their_error = map(product.error, calls := (product.ours(), product.theirs))
+        # The bound of the verdict: elements of two or three terms can pass 8.
         if not our_error <= max(their_error, 16):
             sys.exit(f"{name}: our error is {our_error:.1f}, and cuBLAS's is {their_error:.1f}.")
         ours, theirs = median_seconds(product.clock.seconds, *calls, turns=3)

@@ -12,8 +12,8 @@ BYTES = 4 * ROWS * COLUMNS
 
 @pytest.fixture
 def roomy_host():
-    if free_host_memory() < 3 * BYTES:
-        pytest.skip("needs 26 GB of free memory")
+    if free_host_memory() < 5 * BYTES:
+        pytest.skip("needs 43 GB of free memory")
 
 
 @pytest.fixture
