@@ -73,3 +73,8 @@ def assert_as_accurate(result, gold, a, b):
     scores = abs(result[finite] - truth[finite]) / scale
     assert scores.max(initial=0) <= 16
     assert scores.size < 100 or np.sqrt(np.mean(scores**2)) <= 4
+
+
+def device_option(device):
+    """The command-line option that selects this device."""
+    return ["--device", "emulator" if device.kind == "emulator" else str(device.number)]

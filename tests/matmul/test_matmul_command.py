@@ -8,16 +8,15 @@ import pytest
 from click.testing import CliRunner
 
 import hybrid
-from dense_cases import random_array
+from dense_cases import device_option, random_array
 from hybrid import fortran, gpu
 from hybrid.cli import main
 from hybrid.matmul import problems, truth
 
 
 @pytest.fixture
-def run(request):
-    choice = request.config.getoption("--hybrid-device")
-    return lambda *arguments: CliRunner().invoke(main, ["matmul", "--device", choice, *arguments])
+def run(device):
+    return lambda *arguments: CliRunner().invoke(main, ["matmul", *device_option(device), *arguments])
 
 
 def report_of(result):
@@ -43,9 +42,9 @@ def test_the_original_at_order_64(run, device):
         assert 0 < ports["tiled"]["share_of_limit"] < 1
 
 
-def test_it_runs_as_a_module_and_prints_what_the_originals_do(request):
+def test_it_runs_as_a_module_and_prints_what_the_originals_do(device):
     options = ["--size", "40,9,20", "--data", "integers", "--kernel", "naive", "--block", "8", "--print"]
-    options += ["--device", request.config.getoption("--hybrid-device")]
+    options += device_option(device)
 
     done = subprocess.run([sys.executable, "-m", "hybrid.matmul", *options], capture_output=True, text=True)
 

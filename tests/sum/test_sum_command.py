@@ -6,22 +6,18 @@ import numpy as np
 from click.testing import CliRunner
 
 import hybrid
-from dense_cases import random_array
+from dense_cases import device_option, random_array
 from hybrid import fortran, gpu
 from hybrid.cli import main
 
 
-def run(request, *arguments):
-    return CliRunner().invoke(
-        main, ["sum", "--device", request.config.getoption("--hybrid-device"), *arguments]
-    )
+def run(device, *arguments):
+    return CliRunner().invoke(main, ["sum", *device_option(device), *arguments])
 
 
-def test_it_runs_as_a_module_and_prints_what_the_original_does(request, device):
-    choice = request.config.getoption("--hybrid-device")
-
+def test_it_runs_as_a_module_and_prints_what_the_original_does(device):
     done = subprocess.run(
-        [sys.executable, "-m", "hybrid.sum", "--device", choice], capture_output=True, text=True
+        [sys.executable, "-m", "hybrid.sum", *device_option(device)], capture_output=True, text=True
     )
 
     assert (done.returncode, done.stderr) == (0, "")
@@ -30,22 +26,22 @@ def test_it_runs_as_a_module_and_prints_what_the_original_does(request, device):
     assert done.stdout.endswith("Verdict: match\n")
 
 
-def test_json_on_standard_output_stands_alone(request):
-    (report,) = json.loads(run(request, "--json", "-").stdout)["reports"]
+def test_json_on_standard_output_stands_alone(device):
+    (report,) = json.loads(run(device, "--json", "-").stdout)["reports"]
 
     assert (report["checksum"], report["tolerance"]) == (1100, "equal bits")
 
 
-def test_a_size_and_a_type(request):
-    result = run(request, "--size", "3,200", "--dtype", "complex128", "--json", "-")
+def test_a_size_and_a_type(device):
+    result = run(device, "--size", "3,200", "--dtype", "complex128", "--json", "-")
 
     (report,) = json.loads(result.stdout)["reports"]
     assert report["problem"] == {"rows": 3, "columns": 200, "dtype": "complex128"}
     assert (result.exit_code, report["checksum"]) == (0, 200 * 6 + 3 * 20100)
 
 
-def test_a_size_that_cannot_fit_is_refused_with_both_figures(request):
-    result = run(request, "--size", "1000000")
+def test_a_size_that_cannot_fit_is_refused_with_both_figures(device):
+    result = run(device, "--size", "1000000")
 
     assert result.exit_code == 2
     assert "needs 12.0 TB" in result.stderr
