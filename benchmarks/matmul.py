@@ -98,6 +98,8 @@ def other_data() -> Iterator[tuple[str, Array, Array]]:
     yield "half zeros", a * (a > 0), b
     yield "diagonal A", cupy.diag(a[0]), b
     yield "two diagonals in A", cupy.diag(a[0]) + cupy.diag(a[1, 40:] / 100, 40), b
+    for width in (16, 128, 256):
+        yield f"positive band of {width}", cupy.triu(cupy.tril(abs(a), width - 1)), abs(b)
     yield "both triangular", cupy.triu(a), cupy.triu(b)
     spread = 2 ** (60 * cupy.random.default_rng(1).random((2, *a.shape), "float32") - 30)
     yield "lines that span 2^60", a * spread[0], b * spread[1]
@@ -110,9 +112,9 @@ def race_on_other_data() -> None:
     for name, a, b in other_data():
         product = Product(a, b)
         our_error, their_error = map(product.error, calls := (product.ours(), product.theirs))
-        # The bound of the verdict: elements of two or three terms can pass 8.
-        if not our_error <= max(their_error, 16):
-            sys.exit(f"{name}: our error is {our_error:.1f}, and cuBLAS's is {their_error:.1f}.")
+        if not our_error <= max(their_error, 8):
+            print(f"{name:23} {'-':>5} {our_error:6.1f} {their_error:6.1f}  less accurate, so not timed")
+            continue
         ours, theirs = median_seconds(product.clock.seconds, *calls, turns=3)
         print(f"{name:23} {theirs / ours:5.2f} {our_error:6.1f} {their_error:6.1f}")
 

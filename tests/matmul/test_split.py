@@ -64,6 +64,14 @@ def test_lone_products_are_within_8_units_of_roundoff(hopper):
     assert largest_error(matmul(a, b, kernel="split", device=hopper), a, b) <= 8 * UNIT_ROUNDOFF
 
 
+@pytest.mark.parametrize("diagonals", [2, 16, 100])
+def test_short_sums_are_within_8_units_of_roundoff(hopper, diagonals):
+    a, b = abs(random_array((2048, 2048))), abs(random_array((2048, 2048), seed=1))
+    a = np.triu(np.tril(a, diagonals - 1))
+
+    assert largest_error(matmul(a, b, kernel="split", device=hopper), a, b) <= 8 * UNIT_ROUNDOFF
+
+
 def test_it_gives_the_same_bits_on_each_run_and_stream(hopper):
     a, b = (hopper.xp.asarray(random_array((2500, 2500), seed=seed)) for seed in (0, 1))
     first = matmul(a, b, kernel="split").get()

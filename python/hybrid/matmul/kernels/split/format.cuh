@@ -8,11 +8,13 @@
 // lower bounds on |A||B| come free. One is the element itself. The other counts "large" values, of 2^8 or
 // more: where a row and a column have more than k of them together, the excess must meet in products.
 // The second clears all of an ordinary matrix, whose sums come near zero here and there by chance.
+//
+// A line with only a few nonzero values is always in doubt: so short a sum is more accurate in plain FP32.
 #pragma once
 
 #include "matrix.cuh"
 
-constexpr float kTiny = 0x1p-2f, kLarge = 0x1p8f;
+constexpr float kTiny = 0x1p-2f, kLarge = 0x1p8f, kFewValues = 128;
 
 struct alignas(16) Line {
   // Undoes the scaling. It is infinite for a line that holds an infinity or a NaN.
@@ -21,8 +23,10 @@ struct alignas(16) Line {
   float needed, assured;
 };
 
-__device__ inline Line summarise(float scale, float tiny_count, float large_count, float terms) {
-  return {scale, 0x1p14f * tiny_count, kLarge * kLarge * (large_count - terms / 2)};
+__device__ inline Line summarise(float scale, float nonzero_count, float tiny_count, float large_count,
+                                 float terms) {
+  const bool is_sparse = 1 < nonzero_count && nonzero_count < fminf(kFewValues, terms / 4);
+  return {scale, is_sparse ? 0x1p120f : 0x1p14f * tiny_count, kLarge * kLarge * (large_count - terms / 2)};
 }
 
 // The sums of a line of zeros, such as padding, are exact.

@@ -67,7 +67,7 @@ __device__ float break_tie(float low, float whole, float direction) {
 __device__ void split_lines(Matrix<float> lines, SplitOperand split, long long first_line, int steps,
                             float ties) {
   __shared__ unsigned largest_bits[kMostBlockLines], tiny_counts[kMostBlockLines],
-      large_counts[kMostBlockLines];
+      large_counts[kMostBlockLines], nonzero_counts[kMostBlockLines];
   // Four neighbouring threads take one step of a line, eight terms each.
   const unsigned block_lines = split.block_lines, quad = threadIdx.x / 4;
   const int piece = threadIdx.x % 4, own = quad % block_lines;
@@ -76,7 +76,7 @@ __device__ void split_lines(Matrix<float> lines, SplitOperand split, long long f
   const LineReader reader(lines, line);
   const auto load = [&](int step) { return reader.read(step * kStepTerms + 8 * piece); };
   const bool leads_line = piece == 0 && first_step == 0;
-  if (leads_line) largest_bits[own] = tiny_counts[own] = large_counts[own] = 0;
+  if (leads_line) largest_bits[own] = tiny_counts[own] = large_counts[own] = nonzero_counts[own] = 0;
   __syncthreads();
 
   // Without their signs, numbers have the order of their bits, in which an infinity or a NaN is largest.
@@ -99,7 +99,7 @@ __device__ void split_lines(Matrix<float> lines, SplitOperand split, long long f
 
   // This pass runs backwards, to meet what the first one left in the cache.
   LineStep* const first = split.steps + 1LL * (line - line % tile_lines) * steps + line % tile_lines;
-  unsigned tiny = 0, large = 0;
+  unsigned nonzero = 0, tiny = 0, large = 0;
   int step = steps - 1 - first_step;
   Terms next = load(max(step, 0));
 #pragma unroll 1
@@ -110,6 +110,7 @@ __device__ void split_lines(Matrix<float> lines, SplitOperand split, long long f
 #pragma unroll
     for (int n = 0; n < 8; ++n) {
       rest.values[n] = terms.values[n] * inverse_scale;
+      nonzero += terms.values[n] != 0;
       tiny += terms.values[n] != 0 && fabsf(rest.values[n]) < kTiny;
       large += fabsf(rest.values[n]) >= kLarge;
     }
@@ -121,12 +122,14 @@ __device__ void split_lines(Matrix<float> lines, SplitOperand split, long long f
   }
   if (tiny) atomicAdd(&tiny_counts[own], tiny);
   atomicAdd(&large_counts[own], large);
+  atomicAdd(&nonzero_counts[own], nonzero);
   __syncthreads();
 
   if (leads_line) {
     const float scale = __int_as_float((largest >> 24 == 255 ? 255 : exponent) << 23);
     split.lines[line] =
-        largest ? summarise(scale, tiny_counts[own], large_counts[own], lines.columns) : zero_line();
+        largest ? summarise(scale, nonzero_counts[own], tiny_counts[own], large_counts[own], lines.columns)
+                : zero_line();
   }
 }
 
