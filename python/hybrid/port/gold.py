@@ -3,18 +3,14 @@ of the program, so state that it keeps between calls changes nothing."""
 
 import dataclasses
 import functools
-import inspect
-import keyword
-import os
 import time
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from hybrid.errors import CompileError, GoldError, InputError, UnavailableError
-from hybrid.harness import calling, watchdog
+from hybrid.errors import GoldError, InputError, UnavailableError
+from hybrid.harness import watchdog
 from hybrid.harness.buffers import byte_count, marks_in
 from hybrid.harness.builtin import openmp_threads
 from hybrid.harness.chunks import same_bits
@@ -23,12 +19,11 @@ from hybrid.harness.derived import DerivedGold
 from hybrid.harness.protocol import Arguments, Blank, Call, Gold, Inputs, Outputs
 from hybrid.harness.scale import COPIES, Evaluate
 from hybrid.memory import require_host_memory
-from hybrid.port import binding, program
+from hybrid.port import binding, program, python_port
+from hybrid.port.builds import Builds
 from hybrid.port.fortran.build import Build
 from hybrid.port.fortran.routine import Routine
 from hybrid.port.fortran.signature import Entity, Signature, matches
-from hybrid.port.fortran.sizes import inferences, is_made_here
-from hybrid.port.fortran.values import from_buffer
 from hybrid.port.isolation import ChildDiedError, in_child
 from hybrid.port.program import STATE, State
 
@@ -56,30 +51,23 @@ class LoadedGold(DerivedGold):
         self.flags = " ".join(build.recipe.flags)
         self._routines = [each.qualified_name for each in (signature, self.setup) if each]
         self._started: tuple[State, Build] | None = None
-        self._variants: dict[str, Build | UnavailableError] = {}
+        self._builds = Builds(build, self._routines)
         self._seconds = 0.0
         """That of the latest call, in whichever build."""
 
-    def compile(self) -> None:
-        """Make all the builds at once, and outside any call's time limit."""
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            jobs = [pool.submit(self._variant, name) for name in ("bounds", "truth", "tuned", "plain")]
-            jobs.append(pool.submit(self._variant, "coverage"))
-        for job in jobs:
-            if (error := job.exception()) and not isinstance(error, UnavailableError):
-                raise error
-
     def bind(self, inputs: Inputs) -> Arguments:
         if isinstance(inputs, Mapping):
-            values = {_fortran_name(name): value for name, value in inputs.items() if value is not None}
-            if len({_fortran_name(name) for name in inputs}) < len(inputs):
+            values = {
+                python_port.fortran_name(name): value for name, value in inputs.items() if value is not None
+            }
+            if len({python_port.fortran_name(name) for name in inputs}) < len(inputs):
                 raise ValueError("Two names in inputs differ only in case, which Fortran ignores.")
         else:
             values = Routine(self.build, self.signature)._bind(*inputs)
-        self.compile()
+        self._builds.compile_all()
         with watchdog.one_call():
             arguments = binding.bind(
-                self._variant("bounds"), self.signature, self.setup, values, inherited_state(self.build)
+                self._builds["bounds"], self.signature, self.setup, values, inherited_state(self.build)
             )
         size = byte_count(arguments.values())
         require_host_memory(host_bytes_needed(size, size // 2), "This comparison")
@@ -99,31 +87,10 @@ class LoadedGold(DerivedGold):
         return self._prepare_in(program.start(self.build, arguments[STATE])[0], arguments)
 
     def prepare_function(self, function: Callable[..., Any], arguments: Arguments) -> Call:
-        dummies = {argument.name: argument for argument in self.signature.buffers}
-
-        def find(name: str) -> Any:
-            name = _fortran_name(name)
-            value = arguments[name] if name in arguments else self.look_up(name, arguments)
-            # A logical or a string is handed over as Python's own, as a caller of the gold would write it.
-            if np.isscalar(value) and name in dummies and dummies[name].type in ("logical", "character"):
-                return from_buffer(dummies[name], np.asarray(value)).item()
-            return value
-
-        positional, keywords = [], calling.by_name(function, find)
-        if keywords is None:
-            names, optional = self._as_python_passes_them(function, arguments)
-            positional, keywords = list(map(find, names)), {name: find(name) for name in optional}
-        outputs = [
-            a.name for a in (self.signature.result, *self.signature.arguments) if a and a.intent == "out"
-        ]
-        outputs = [name for name in outputs if name in arguments]
-        not_passed = [name for name in outputs if name not in map(_fortran_name, keywords)]
-        choices = [outputs, not_passed]
-        choices += [[name for name in names if name not in self.scratch] for names in choices]
-        return lambda: calling.name_results(function(*positional, **keywords), choices, arguments)
+        return python_port.prepare_function(function, self.signature, self, arguments)
 
     def truth(self, arguments: Arguments) -> tuple[Evaluate, Outputs]:
-        build = self._variant("truth")
+        build = self._builds["truth"]
         self.evaluate(arguments)
 
         def evaluate(arguments: Arguments) -> Outputs:
@@ -148,12 +115,13 @@ class LoadedGold(DerivedGold):
         state = arguments[STATE]
         # A port may hold a scalar variable as a constant, and what the set-up saw must stay as it saw it.
         arrays = [name for name in state.given if np.ndim(arguments.get(name, 0))]
-        names = [*self.positions(arguments), *arrays, *self._updated_variables(arguments)]
+        updated = [n for n in self._updated_variables(arguments) if program.settable(n, self.build.catalog)]
+        names = [*self.positions(arguments), *arrays, *updated]
         return [name for name in names if name not in state.setup_values]
 
     def look_up(self, name: str, arguments: Arguments) -> Any:
-        state, variables = arguments[STATE], self.build.catalog.variables
-        keys = [key for key in matches(name, variables) if not variables[key].unsupported]
+        state = arguments[STATE]
+        keys = program.readable(name, self.build.catalog)
         if name in state.setup_values:
             value = state.setup_values[name]
         elif not keys:
@@ -177,7 +145,7 @@ class LoadedGold(DerivedGold):
         return tuple(int(axis.lower.evaluate(values)) for axis in entity.dimensions)
 
     def findings(self, arguments: Arguments) -> list[str]:
-        state, findings = arguments[STATE], []
+        findings = []
         if unknown := [name for name in arguments if name != STATE and not self._entity(name, self.build)]:
             findings.append(f"The gold has nothing named {', '.join(unknown)}, so only a port can use that.")
         updated = [a.name for a in self.signature.arguments if a.intent == "inout" and a.name in arguments]
@@ -190,7 +158,7 @@ class LoadedGold(DerivedGold):
             )
         if self._keeps_state(arguments):
             findings.append("The gold keeps state between calls. Only its first call is judged.")
-        return findings + self._unreached(arguments, state)
+        return findings + self._unreached(arguments)
 
     def likely_causes(self) -> list[str]:
         places = self.signature.single_precision
@@ -205,21 +173,7 @@ class LoadedGold(DerivedGold):
         return openmp_threads() if "-fopenmp" in self.build.recipe.flags else 1
 
     def for_timing(self) -> Gold:
-        return _TimedGold(self._variant("tuned"), self.signature)
-
-    def _variant(self, name: Any) -> Build:
-        if name not in self._variants:
-            try:
-                build = self.build.truth(*self._routines) if name == "truth" else self.build.variant(name)
-                program.compile_entries(build, self._routines)
-                self._variants[name] = build
-            except (UnavailableError, CompileError) as error:
-                if name not in ("truth", "coverage"):
-                    raise
-                self._variants[name] = UnavailableError(str(error))
-        if isinstance(found := self._variants[name], UnavailableError):
-            raise found
-        return found
+        return _TimedGold(self._builds["tuned"], self.signature)
 
     def _prepare_in(self, started: Build, arguments: Arguments) -> Call:
         signature = started.catalog.routine(self.signature.qualified_name)
@@ -249,7 +203,7 @@ class LoadedGold(DerivedGold):
     def _with_all_outputs(self, arguments: Arguments) -> Arguments:
         """Run once with bounds checks, and give a buffer to each scalar and variable that changes."""
         state, catalog = arguments[STATE], self.build.catalog
-        started = self._start(self._variant("bounds"), state)
+        started = self._start(self._builds["bounds"], state)
         before = program.read_variables(started)
         outputs = self._evaluate_on(started, arguments)
         for name, output in outputs.items():
@@ -290,10 +244,10 @@ class LoadedGold(DerivedGold):
             return True
         return not _are_same(first, second, self.scratch)
 
-    def _unreached(self, arguments: Arguments, state: State) -> list[str]:
+    def _unreached(self, arguments: Arguments) -> list[str]:
         try:
             with watchdog.relaxed(_TRUTH_SECONDS):
-                started = self._start(self._variant("coverage"), state)
+                started = self._start(self._builds["coverage"], arguments[STATE])
                 self._evaluate_on(started, arguments)
             lines = started.unreached_lines()
         except (UnavailableError, GoldError) as error:
@@ -311,23 +265,6 @@ class LoadedGold(DerivedGold):
         dummies = [a for a in catalog.routine(self.signature.qualified_name).buffers if a.name == name]
         return next(iter([*dummies, *(catalog.variables[k] for k in matches(name, catalog.variables))]), None)
 
-    def _as_python_passes_them(
-        self, function: Callable[..., Any], arguments: Arguments
-    ) -> tuple[list[str], list[str]]:
-        """The names of the positional and the keyword arguments in a call of the gold."""
-        inferred = inferences(self.signature)
-        passed = [a for a in self.signature.arguments if not is_made_here(a) and a.name not in inferred]
-        required = [a.name for a in passed if not a.optional]
-        optional = [a.name for a in passed if a.optional and a.name in arguments]
-        for names in (required, [name for name in required if name not in self.scratch]):
-            if calling.accepts(function, len(names), optional):
-                return names, optional
-        raise InputError(
-            f"The port takes {inspect.signature(function)}, but is called as the gold is, with "
-            f"({', '.join(required + optional)}). Take those, or any of these by name: "
-            f"{', '.join(name for name in arguments if name != STATE)}."
-        )
-
 
 class _TimedGold(LoadedGold):
     """Its clock covers the routine alone, and no copy of a variable."""
@@ -341,11 +278,6 @@ class _TimedGold(LoadedGold):
 def inherited_state(build: Build) -> Arguments:
     """The public variables that are no longer as they were when the library was loaded."""
     return program.changed_variables(program.read_variables(build.fresh()), build)
-
-
-def _fortran_name(name: str) -> str:
-    name = name.lower()
-    return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
 
 
 def _widened(value: Any, entity: Entity | None) -> Any:

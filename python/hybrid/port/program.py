@@ -29,17 +29,21 @@ class State:
     """The variables that the routine itself allocates."""
 
 
+def readable(name: str, catalog: Catalog) -> list[str]:
+    """The keys of the variables that `name` may mean. A port may keep one in a module of another name."""
+    keys = matches(name, catalog.variables) or matches(name.rpartition(".")[2], catalog.variables)
+    return [key for key in keys if not catalog.variables[key].unsupported]
+
+
 def settable(name: str, catalog: Catalog) -> list[str]:
-    """The keys of the variables that `name` may set."""
-    keys = matches(name, catalog.variables)
-    return [k for k in keys if not (catalog.variables[k].read_only or catalog.variables[k].unsupported)]
+    return [key for key in readable(name, catalog) if not catalog.variables[key].read_only]
 
 
 def compile_entries(build: Build, routines: Iterable[str]) -> None:
     """Compile now what the first call, or the first use of a variable, would."""
     for routine in routines:
         build.entry(routine)
-    for key in [key for key in build.catalog.variables if settable(key, build.catalog)][:1]:
+    for key in [key for key in build.catalog.variables if readable(key, build.catalog)][:1]:
         build.get(key)
 
 
@@ -50,7 +54,7 @@ def read_variable(build: Build, key: str) -> Array | None:
 
 def read_variables(build: Build) -> dict[str, Array | None]:
     catalog = build.catalog
-    return {key: read_variable(build, key) for key in catalog.variables if settable(key, catalog)}
+    return {key: read_variable(build, key) for key in catalog.variables if readable(key, catalog)}
 
 
 def changed_variables(before: Mapping[str, Array | None], build: Build) -> dict[str, Array]:
@@ -97,12 +101,11 @@ def prepare_call(
     buffers = tuple(copies.get(a.name, values.get(a.name)) for a in signature.buffers)
     changeable = [a.name for a in signature.buffers if a.name in scalars and a.intent != "in"]
     variables = {
-        name: keys
-        for name in arguments
-        if name not in values and (keys := settable(name, build.catalog) or _moved_variable(name, build))
+        name: keys for name in arguments if name not in values and (keys := readable(name, build.catalog))
     }
     allocated = arguments[STATE].allocated if STATE in arguments else ()
-    to_copy_in = [(key, name) for name, keys in variables.items() if name not in allocated for key in keys]
+    given = [name for name in variables if name not in allocated]
+    to_copy_in = [(key, name) for name in given for key in settable(name, build.catalog)]
 
     def call() -> dict[str, Array]:
         for key, name in to_copy_in:
@@ -127,13 +130,8 @@ def prepare_call(
     return call
 
 
-def _moved_variable(name: str, build: Build) -> list[str]:
-    """A port may keep a variable in a module of another name."""
-    return settable(name.rpartition(".")[2], build.catalog) if "." in name else []
-
-
 def set_variables(build: Build, values: Mapping[str, Any], allocatables: bool) -> None:
     for name, value in values.items():
-        for key in settable(name, build.catalog) or _moved_variable(name, build):
+        for key in settable(name, build.catalog):
             if allocatables or build.catalog.variables[key].layout != "allocatable":
                 build.set(key, value)

@@ -2,6 +2,8 @@
 
 import functools
 import re
+import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -110,6 +112,8 @@ def command(
     request = Request(rules=rules, save=Path(save) if save else None, **options)
     _check(request, sweep, paths)
     output = Output(**paths)
+    # A batch system ends a job with SIGTERM, and the children must end with it.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     with progress_display() as show:
         show("Compiling the gold")
         gold = load_gold(request)

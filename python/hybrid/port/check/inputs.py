@@ -162,7 +162,9 @@ class InputMaker:
                 sizes[argument.name] = values[argument.name] = self._array(argument, sizes)
 
     def _shape(self, name: str, sizes: Mapping[str, Any]) -> tuple[int, ...]:
-        return tuple(formula.evaluate(part, sizes.get) for part in self._request.shapes[name].split(","))
+        shape = tuple(formula.evaluate(part, sizes.get) for part in self._request.shapes[name].split(","))
+        require_host_memory(math.prod(shape) * self._entities[name].dtype.itemsize, f"--shape {name}")
+        return shape
 
     def _array(self, entity: Entity, sizes: Mapping[str, Any]) -> Any:
         name, request = entity.name, self._request

@@ -1,6 +1,7 @@
 """Run a check. Whatever compiles, runs the user's code or touches the GPU does so in a child process."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -32,6 +33,8 @@ _Value = TypeVar("_Value")
 def load_gold(request: Request) -> LoadedGold:
     sources = find_sources(request.files, request.include, request.define)
     settle_folder()
+    # Read when the Fortran is first loaded. Else a gold that crashes or hangs would lose what it printed.
+    os.environ.setdefault("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")
     # A child fills the cache, so that Ctrl-C can end the compiler and all that it starts.
     in_child(lambda progress: bool(Build(sources)), timeout=request.timeout)
     build = Build(sources)

@@ -72,6 +72,8 @@ class Declaration:
     def parameters(self) -> tuple[str, ...] | None:
         """A function's parameters, with a number for any that has no name. None if they depend on a macro."""
         assert self.function
+        if [text for _, text in self.outline].count(self.function[0]) > 1:
+            return None
         groups: list[list[str]] = [[]]
         angles = 0
         for _, token, depth in _nested(self.tokens[self.function[1] :]):

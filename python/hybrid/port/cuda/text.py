@@ -13,6 +13,7 @@ from hybrid.errors import InputError
 
 MAX_BYTES = 16 * 2**20
 _MAX_DEPTH = 100
+_SMALLEST_BYTES = 8192
 OWN_HEADERS = Path(__file__).parent / "kernels"
 
 _COMMENT = r"//(?:\\\n|[^\n])*+|/\*.*?(?:\*/|\Z)"
@@ -51,7 +52,8 @@ def read_with_headers(path: Path, folders: Sequence[Path]) -> str:
     def add(file: Path, includers: tuple[Path, ...]) -> None:
         nonlocal size
         text = _read(file)
-        size += len(text) + 1000
+        # Small headers that include each other twice over must reach the limit soon too.
+        size += max(len(text), _SMALLEST_BYTES)
         if size > MAX_BYTES or len(includers) > _MAX_DEPTH:
             raise InputError(
                 f"{path} is over the limit of {MAX_BYTES >> 20} MiB with its headers, or {_MAX_DEPTH} levels "
