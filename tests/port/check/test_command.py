@@ -31,9 +31,8 @@ def test_all_that_is_missing_is_named_with_the_command_to_complete(check):
     run = check(GATHER)
 
     assert run.status == 2
-    assert run.err.strip().endswith(
-        f"{GATHER} --set cells=N --shape at=N --range at=LO:HI --shape x=N --set weight=VALUE --set flip=VALUE"
-    )
+    missing = "--set cells=N --shape at=N --range at=LO:HI --shape x=N --set weight=VALUE --set flip=VALUE"
+    assert run.err.strip().endswith(f"{GATHER} {missing}")
 
 
 def test_inputs_of_each_kind_can_be_saved_and_replayed(check, tmp_path):

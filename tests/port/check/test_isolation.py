@@ -30,13 +30,13 @@ def test_a_gold_that_fails_is_reported_as_that(check, how, words):
 def test_a_port_that_dies_is_a_mismatch_and_the_next_still_runs(check):
     ports = [f"--port ports.py:{name}" for name in ("crashing", "hanging", "leaving", "triple")]
 
-    run = check(TRIPLE, *ports, "--set how=0 --timeout 4 --json -")
+    run = check(TRIPLE, *ports, "--set how=0 --timeout 2 --device emulator --json -")
 
     assert (run.status, run.verdicts) == (1, ["mismatch", "mismatch", "mismatch", "match"])
     crashed, hung, left, _ = (" ".join(result["findings"]) for result in run.results)
     assert "Segmentation fault" in crashed
     assert "last words" in crashed
-    assert "over 4 seconds" in hung
+    assert "over 2 seconds" in hung
     assert "ended the process" in left
 
 
