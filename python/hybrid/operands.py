@@ -17,9 +17,14 @@ DTYPES: tuple[DType, ...] = tuple(map(np.dtype, ("float32", "float64", "complex6
 _GPU_MEMORY = (2, 10, 13)
 
 
+def gpu_number_of(value: object) -> int | None:
+    locate = None if isinstance(value, np.ndarray) else getattr(value, "__dlpack_device__", None)
+    kind, number = locate() if locate else (None, None)
+    return number if kind in _GPU_MEMORY else None
+
+
 def is_on_gpu(value: object) -> bool:
-    locate = getattr(value, "__dlpack_device__", None)
-    return not isinstance(value, np.ndarray) and locate is not None and locate()[0] in _GPU_MEMORY
+    return gpu_number_of(value) is not None
 
 
 def host_array(value: Any, name: str) -> HostArray:

@@ -1,5 +1,6 @@
 """Bring the arguments of a dense port ``c = f(a, b)`` to a device, and its result back."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -109,9 +110,13 @@ def matrix_launch(
 ) -> Launch:
     """For a kernel that takes ``Operands``. It reads only addresses, so any view of each array will do."""
     kernel, (a_form, b_form, c_form) = device.kernel(source), map(matrix_form, (a, b, c))
-    return lambda a, b, c: kernel(
-        grid, block, device.struct(address(a), *a_form, address(b), *b_form, address(c), *c_form)
-    )
+
+    # Packing the argument takes a third of a small call, and a loop uses the same few arrays.
+    @functools.lru_cache(maxsize=8)
+    def operands(a_at: int, b_at: int, c_at: int) -> Any:
+        return device.struct(a_at, *a_form, b_at, *b_form, c_at, *c_form)
+
+    return lambda a, b, c: kernel(grid, block, operands(address(a), address(b), address(c)))
 
 
 def matrix_form(array: Array) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from hybrid.device.base import Device
 from hybrid.device.discovery import gpu_count
 from hybrid.errors import NoGpuError
-from hybrid.operands import Array, is_on_gpu
+from hybrid.operands import Array, gpu_number_of
 
 DeviceChoice: TypeAlias = Device | str | int
 
@@ -40,8 +40,8 @@ def device_for(choice: DeviceChoice | None, *arrays: Array) -> Device:
         choice = _default.get() or "gpu"
     if choice in ("gpu", "auto"):
         for array in arrays:
-            if is_on_gpu(array):
-                return _gpu(array.__dlpack_device__()[1])
+            if (number := gpu_number_of(array)) is not None:
+                return _gpu(number)
     return select_device(choice)
 
 
