@@ -155,7 +155,7 @@ def test_the_figure_of_a_mismatch_is_red_along_the_wrong_row():
     ],
 )
 def test_a_run_with_little_to_draw_still_has_a_figure_and_a_page(run):
-    assert f"on Test GPU: {run.verdict}" in " ".join(_words(figures.main_figure(run, "svg")))
+    assert f"{run.verdict.capitalize()}: {summary.subject(run)}" in _words(figures.main_figure(run, "svg"))
     assert Page(to_page(run)).texts[0] == run.verdict.capitalize()
 
 

@@ -121,7 +121,8 @@ def _results(comparison: Comparison) -> _Parts:
 
 
 def _changes(baseline: Changes) -> _Parts:
-    yield _tag("h2", "Changes")
+    has_regressed = any(change.regression for change in baseline.changes)
+    yield _tag("h2", "Regression", class_="word regression") if has_regressed else _tag("h2", "No regression")
     yield _tag("p", summary.changes(baseline))
     yield from _list(baseline.warnings)
     yield from _table(tables.changes(baseline))

@@ -151,7 +151,8 @@ def _rightness(report: Report) -> str:
         return "No port was shown to be wrong, but not everything could be judged. The findings say why."
     right = having("match")
     where = f" {preposition} all {len(report.reports)} {noun}s" if several else ""
-    who = f"{right[0]} matches" if len(right) == 1 else f"All {len(right)} ports that ran match"
+    everyone = "Both" if len(right) == 2 else f"All {len(right)}"
+    who = f"{right[0]} matches" if len(right) == 1 else f"{everyone} ports that ran match"
     return f"{who} the gold{where}."
 
 

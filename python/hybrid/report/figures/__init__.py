@@ -23,6 +23,6 @@ __all__ = [
 def main_figure(report: Report, file_format: str) -> bytes:
     """Speed, under the verdict. For one problem with a wrong port, where the errors lie."""
     errors = error_panels(report.reports[0])[:2] if len(report.reports) == 1 else []
-    heading = f"{summary.subject(report)}: {report.verdict}"
+    heading = f"{report.verdict.capitalize()}: {summary.subject(report)}"
     lines = [*summary.outcome(report), *(panel.caption for panel in errors), *summary.conditions(report)]
     return render(errors or speed_panels(report), file_format, heading, lines)

@@ -88,7 +88,7 @@ def render(
         if heading:
             left = 0.1 / width
             figure.text(
-                left, 1 - 0.1 / height, plain(heading, 48 * columns), va="top", size=11, weight="bold"
+                left, 1 - 0.1 / height, plain(heading, 42 * columns), va="top", size=11, weight="bold"
             )
             figure.text(left, 1 - 0.36 / height, "\n".join(wrapped), va="top", size=9, linespacing=1.45)
         for number, panel in enumerate(panels, 1):
