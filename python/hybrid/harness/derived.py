@@ -12,7 +12,7 @@ from hybrid.harness import moves
 from hybrid.harness.chunks import same_bits
 from hybrid.harness.execution import Runner, host
 from hybrid.harness.protocol import Arguments, Blank, Call, Gold, Outputs, Ready, Reference
-from hybrid.harness.scale import Evaluate, derive_references
+from hybrid.harness.scale import Truth, derive_references
 from hybrid.operands import HostArray
 from hybrid.report.record import Description
 
@@ -24,9 +24,8 @@ class DerivedGold(Gold):
         self._outputs: set[str] = set()
 
     @abstractmethod
-    def truth(self, arguments: Arguments) -> tuple[Evaluate, Outputs]:
-        """The same computation in higher precision, and its result. Raise `UnavailableError` to say why
-        there is none."""
+    def truth(self, arguments: Arguments) -> Truth:
+        """Raise `UnavailableError` to say why there is none."""
 
     def varied_names(self, arguments: Arguments) -> Sequence[str]:
         """The inputs that every port is handed, and must therefore follow."""

@@ -11,8 +11,8 @@ from hybrid.errors import GoldError, InputError, UnavailableError
 from hybrid.harness import calling
 from hybrid.harness.chunks import memory_order
 from hybrid.harness.derived import DerivedGold
-from hybrid.harness.protocol import Arguments, Blank, Call, Inputs, Outputs
-from hybrid.harness.scale import Evaluate
+from hybrid.harness.protocol import Arguments, Blank, Call, Inputs
+from hybrid.harness.scale import Truth
 from hybrid.operands import host_array
 
 
@@ -71,7 +71,7 @@ class FunctionGold(DerivedGold):
         choices = [self._results, self._judged(self._results)]
         return lambda: calling.name_results(function(*values, **named), choices, arguments)
 
-    def truth(self, arguments: Arguments) -> tuple[Evaluate, Outputs]:
+    def truth(self, arguments: Arguments) -> Truth:
         raise UnavailableError("A Python gold has no build in higher precision.")
 
     def _judged(self, names: list[str]) -> list[str]:

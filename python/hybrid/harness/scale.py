@@ -6,22 +6,38 @@ docs/verdict.md states the rule. A sample that cannot be had is skipped, which c
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from hybrid.errors import GoldError
-from hybrid.harness import moves
+from hybrid.harness import moves, watchdog
 from hybrid.harness.judge import MAX_SCORE
 from hybrid.harness.protocol import Arguments, Outputs, Reference
 from hybrid.operands import HostArray
 
 COPIES = 8
+SLOWEST_SECONDS = 600
+"""A truth that was found to be quick enough has hung when it takes this long."""
 MOST_ON_BRANCHES = 0.05
 # Past this share of an element, a gap between gold and truth is not taken for rounding.
 _MOST_ROUNDING = 2**-8
 
 Evaluate = Callable[[Arguments], Outputs]
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The gold's computation in higher precision."""
+
+    evaluate: Evaluate
+    outputs: Outputs
+    """On the inputs as they are."""
+    threads: int
+    """How many calls of it, and of the gold, may run at once."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +51,16 @@ class _Response:
 
 
 def derive_references(
-    arguments: Arguments, outputs: Outputs, gold: Evaluate, truth: tuple[Evaluate, Outputs] | None
+    arguments: Arguments, outputs: Outputs, gold: Evaluate, truth: Truth | None
 ) -> dict[str, Reference]:
-    """References for real and complex `outputs`. `truth` is the wider build, with its result."""
+    """References for real and complex `outputs`."""
     own = functools.cache(lambda: _responses(arguments, outputs, gold, None))
     with np.errstate(all="ignore"):
         if truth is None:
             references = {name: _own_reference(output, own()[name]) for name, output in outputs.items()}
         else:
-            evaluate, truths = truth
-            responses = _responses(arguments, {name: truths[name] for name in outputs}, evaluate, gold)
+            truths = {name: truth.outputs[name] for name in outputs}
+            responses = _responses(arguments, truths, truth.evaluate, gold, truth.threads)
             references = {
                 name: _reference(name, output, truths[name], responses[name], own)
                 for name, output in outputs.items()
@@ -53,20 +69,36 @@ def derive_references(
 
 
 def _responses(
-    arguments: Arguments, base: Outputs, evaluate: Evaluate, gold: Evaluate | None
+    arguments: Arguments, base: Outputs, evaluate: Evaluate, gold: Evaluate | None, threads: int = 1
 ) -> dict[str, _Response]:
-    random = np.random.default_rng(0)
-    near, far, far_error = ({name: _Rms(output) for name, output in base.items()} for _ in range(3))
-    for _ in range(COPIES if moves.can_move(arguments) else 0):
-        for name, sample in _samples(evaluate, moves.near_copy(arguments, random), base):
-            near[name].add(sample - base[name])
+    def changes(seed: int) -> list[tuple[str, str, HostArray]]:
+        random = np.random.default_rng(seed)
+        near = dict(_samples(evaluate, moves.near_copy(arguments, random), base))
         copy = moves.far_copy(arguments, random)
-        samples = dict(_samples(evaluate, copy, base))
-        for name, sample in samples.items():
-            far[name].add(sample - base[name])
-        for name, sample in _samples(gold, copy, samples) if gold else ():
-            far_error[name].add(sample - samples[name])
-    return {name: _Response(near[name].value, far[name].value, far_error[name].value) for name in base}
+        far = dict(_samples(evaluate, copy, base))
+        far_gold = dict(_samples(gold, copy, far)) if gold else {}
+        pairs = {"near": (near, base), "far": (far, base), "far_error": (far_gold, far)}
+        with np.errstate(all="ignore"):
+            return [
+                (name, term, np.abs(moved[name] - unmoved[name]).astype(np.float64))
+                for term, (moved, unmoved) in pairs.items()
+                for name in moved
+            ]
+
+    terms = [field.name for field in dataclasses.fields(_Response)]
+    sums = {(name, term): _Rms(output) for name, output in base.items() for term in terms}
+    for found in _map(changes, range(COPIES if moves.can_move(arguments) else 0), threads):
+        for name, term, size in found:
+            sums[name, term].add(size)
+    return {name: _Response(*(sums[name, term].value for term in terms)) for name in base}
+
+
+def _map(function: Callable[[int], _Value], seeds: range, threads: int) -> Iterator[_Value]:
+    if threads == 1:
+        yield from map(function, seeds)
+        return
+    with ThreadPoolExecutor(threads) as pool, watchdog.relaxed(SLOWEST_SECONDS), watchdog.one_call():
+        yield from pool.map(function, seeds)
 
 
 def _samples(evaluate: Evaluate, copy: Arguments, like: Outputs) -> Iterator[tuple[str, HostArray]]:
@@ -84,8 +116,7 @@ class _Rms:
         self._norm = np.zeros_like(like, np.float64)
         self._count = 0
 
-    def add(self, change: HostArray) -> None:
-        size = np.abs(change).astype(np.float64)
+    def add(self, size: HostArray) -> None:
         # Squares would overflow long before the values do.
         np.hypot(self._norm, np.where(np.isfinite(size), size, 0), out=self._norm)
         self._count += 1

@@ -3,20 +3,21 @@
 import contextlib
 import signal
 from collections.abc import Iterator
+from contextvars import ContextVar
 
-_limit: float | None = None
+# Other threads start with no limit, and so leave the one timer alone.
+_limit: ContextVar[float] = ContextVar("limit", default=0)
 
 
 def arm(seconds: float) -> None:
     """From now on, a call that takes longer kills the process with SIGALRM, even inside compiled code."""
-    global _limit
-    _limit = seconds
+    _limit.set(seconds)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
 
 @contextlib.contextmanager
 def one_call() -> Iterator[None]:
-    with _alarm_in(_limit or 0):
+    with _alarm_in(_limit.get()):
         yield
 
 
@@ -30,19 +31,18 @@ def paused() -> Iterator[None]:
 @contextlib.contextmanager
 def relaxed(seconds: float) -> Iterator[None]:
     """A block in which each call gets at least `seconds`."""
-    global _limit
-    usual, _limit = _limit, _limit and max(_limit, seconds)
+    token = _limit.set(_limit.get() and max(_limit.get(), seconds))
     try:
         yield
     finally:
-        _limit = usual
+        _limit.reset(token)
 
 
 @contextlib.contextmanager
 def _alarm_in(seconds: float) -> Iterator[None]:
-    left = signal.setitimer(signal.ITIMER_REAL, seconds)[0] if _limit else 0
+    left = signal.setitimer(signal.ITIMER_REAL, seconds)[0] if _limit.get() else 0
     try:
         yield
     finally:
-        if _limit:
+        if _limit.get():
             signal.setitimer(signal.ITIMER_REAL, left)

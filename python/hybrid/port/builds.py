@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, get_args
@@ -12,6 +14,7 @@ from hybrid.port.fortran.build import Build
 from hybrid.port.program import compile_entries
 
 Name = Literal["bounds", "truth", "tuned", "plain", "coverage"]
+_READS = re.compile(rb"(?i)\b(?:read|open)[\s&]*[(*]")
 
 
 class Builds:
@@ -20,6 +23,11 @@ class Builds:
     def __init__(self, plain: Build, routines: Sequence[str]) -> None:
         self._plain, self._routines = plain, routines
         self._made: dict[Name, Build | UnavailableError] = {}
+
+    @functools.cached_property
+    def may_read_files(self) -> bool:
+        """All builds share Fortran's units, so two calls that read must not run at once."""
+        return any(_READS.search(path.read_bytes()) for path, _ in self._plain.sources.checksums)
 
     def compile_all(self) -> None:
         """Make them at once, and outside any call's time limit."""

@@ -3,6 +3,7 @@ of the program, so state that it keeps between calls changes nothing."""
 
 import dataclasses
 import functools
+import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -17,8 +18,8 @@ from hybrid.harness.chunks import same_bits
 from hybrid.harness.comparison import host_bytes_needed
 from hybrid.harness.derived import DerivedGold
 from hybrid.harness.protocol import Arguments, Blank, Call, Gold, Inputs, Outputs
-from hybrid.harness.scale import COPIES, Evaluate
-from hybrid.memory import require_host_memory
+from hybrid.harness.scale import COPIES, SLOWEST_SECONDS, Truth
+from hybrid.memory import SMALL_BYTES, require_host_memory
 from hybrid.port import binding, program, python_port
 from hybrid.port.builds import Builds
 from hybrid.port.fortran.build import Build
@@ -89,13 +90,13 @@ class LoadedGold(DerivedGold):
     def prepare_function(self, function: Callable[..., Any], arguments: Arguments) -> Call:
         return python_port.prepare_function(function, self.signature, self, arguments)
 
-    def truth(self, arguments: Arguments) -> tuple[Evaluate, Outputs]:
+    def truth(self, arguments: Arguments) -> Truth:
         build = self._builds["truth"]
         self.evaluate(arguments)
 
         def evaluate(arguments: Arguments) -> Outputs:
             wide = {name: _widened(value, self._entity(name, build)) for name, value in arguments.items()}
-            with watchdog.relaxed(_TRUTH_SECONDS * 10):
+            with watchdog.relaxed(SLOWEST_SECONDS):
                 return self._evaluate_in(build, wide)
 
         runs = 2 * COPIES + 1
@@ -105,7 +106,9 @@ class LoadedGold(DerivedGold):
             except GoldError as error:
                 raise UnavailableError(f"In higher precision, {str(error).rstrip('.')}.") from None
             if runs * self._seconds <= _TRUTH_SECONDS:
-                return evaluate, outputs
+                is_small = byte_count(arguments.values()) <= SMALL_BYTES
+                is_parallel = is_small and not self._builds.may_read_files
+                return Truth(evaluate, outputs, len(os.sched_getaffinity(0)) if is_parallel else 1)
         raise UnavailableError(f"In higher precision, {self.name} would take over a minute at this size.")
 
     def positions(self, arguments: Arguments) -> list[str]:
