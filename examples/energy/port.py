@@ -15,7 +15,7 @@ sum_blocks = gpu.load(SOURCE, "sum_blocks", block=BLOCK, extent=BLOCK)
 
 def energy(amass, v):
     blocks = min(amass.size // BLOCK + 1, 1024)
-    partial, total = np.empty_like(amass, shape=blocks), np.empty_like(amass, shape=())
+    partial, total = np.empty_like(amass, shape=blocks), np.empty_like(amass, shape=1)
     sum_particles(amass.size, amass, v, partial, extent=blocks * BLOCK)
     sum_blocks(blocks, partial, total)
-    return total
+    return total[0]
