@@ -18,7 +18,8 @@ contains
     integer(c_int8_t), intent(out) :: destination(n)
     integer(c_int64_t) :: first, last
 
-    !$omp parallel do schedule(static) private(last) num_threads(min(most_threads, omp_get_max_threads()))
+    !$omp parallel do schedule(static) private(last) if (n > 2 * piece) &
+    !$omp num_threads(min(most_threads, omp_get_max_threads()))
     do first = 1, n, piece
       last = min(first + piece - 1, n)
       destination(first:last) = source(first:last)

@@ -3,8 +3,7 @@ import pytest
 from hybrid._native.copy import copy_bytes
 
 from hybrid import NoGpuError
-from hybrid.device import discovery, select_device
-from hybrid.device.clock import SOURCE
+from hybrid.device import clock, discovery, round_trip, select_device
 from hybrid.device.nvrtc import compile_binary
 
 
@@ -54,5 +53,6 @@ def test_a_missing_gpu_comes_with_its_cause_and_its_fix(driver, message, monkeyp
 
 @pytest.mark.nvrtc
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_the_clock_compiles_with_nvrtc(architecture):
-    assert b"read_through" in compile_binary(SOURCE, architecture)[0].read_bytes()
+@pytest.mark.parametrize("source", [clock.SOURCE, round_trip.SOURCE], ids=["clock", "fetch"])
+def test_the_kernels_compile_with_nvrtc(source, architecture):
+    assert source.kernels[0].encode() in compile_binary(source, architecture)[0].read_bytes()

@@ -104,6 +104,19 @@ def test_types_promote_as_in_numpy(matrix_type, vector_type, device):
     assert_same(gpu.SparseOperator(matrix, device=device) @ x, matrix @ x)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(1, 3), (70_001, 30_003)])
+def test_host_vectors_of_ragged_lengths(shape, dtype, device):
+    matrix = sp.diags_array([2.0, 3.0], offsets=[0, 2], shape=shape, dtype=dtype)
+    operator, out = gpu.SparseOperator(matrix, device=device), np.full(shape[0] + 1, 7, dtype)
+    for x in (vector(shape[1], dtype), 1 + vector(shape[1], dtype)):
+        operator.matvec(x, out=out[:-1])
+        assert_same(out, np.append(matrix @ x, out.dtype.type(7)))
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        operator.matvec(x, out=out[:-1])
+
+
 def test_subnormals_survive_promotion_and_conjugation(device):
     tiny = np.float32(2.0**-140)
     operator = gpu.SparseOperator(sp.csr_array(np.complex64([[tiny * (1 + 3j)]])), device=device)

@@ -12,6 +12,7 @@ import numpy as np
 from hybrid import memory
 from hybrid.device.base import Device, Extent, Kernel
 from hybrid.device.nvrtc import compile_binary
+from hybrid.device.round_trip import RoundTrip
 from hybrid.device.source import Source
 from hybrid.device.staging import Staging
 from hybrid.errors import LaunchError, UnavailableError
@@ -100,6 +101,11 @@ class Gpu(Device):
     @functools.cached_property
     def _staging(self) -> Staging:
         return Staging()
+
+    @functools.cached_property
+    def round_trip(self) -> RoundTrip:
+        """Requires: this GPU is current."""
+        return RoundTrip(self)
 
     def address_of_vector(self, value: Any, length: int, dtype: DType) -> int | None:
         if type(value) is cupy.ndarray and value.dtype == dtype and value.shape == (length,):

@@ -14,6 +14,8 @@ class Plan(ABC):
     """What it does, and why, for the report."""
     matrix_bytes: int
     """What one product reads of the matrix."""
+    writes_y_in_order = False
+    """Whether `multiply` is one launch, which takes addresses as well as arrays, and writes y once."""
 
     def __init__(self, device: Device, matrix: Csr) -> None:
         self.device = device

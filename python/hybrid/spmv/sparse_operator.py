@@ -2,18 +2,22 @@
 
 import copy
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import scipy.sparse
 
 from hybrid.device import Device, DeviceChoice
 from hybrid.device.dense import converted
+from hybrid.device.round_trip import MOST_BYTES
 from hybrid.operands import Array, DType, check_out, is_on_gpu, promoted_dtype
 from hybrid.spmv.csr import Csr, check_matrix, check_vector, is_gpu_matrix
 from hybrid.spmv.family import Family, Form
 from hybrid.spmv.plan import Plan
 from hybrid.spmv.planning import check_kernel, device_of, upload
+
+if TYPE_CHECKING:
+    from hybrid.device.cuda import Gpu
 
 
 class SparseOperator:
@@ -90,8 +94,14 @@ class SparseOperator:
         nothing, never waits, and can be captured in a CUDA graph.
         """
         device, plan = self._family.device, self._plan
-        # A solver's loop comes this way, and a product can take less time than the general checks.
+        # A solver's loop takes one of two short ways, as a product can take less time than the general checks.
         (rows, columns), dtype = plan.shape, plan.dtype
+        if plan.writes_y_in_order and device.kind == "gpu" and _is_small_host_vector(x, columns, dtype):
+            y: Any = np.empty(rows, dtype) if out is None and rows * dtype.itemsize <= MOST_BYTES else out
+            if _is_small_host_vector(y, rows, dtype) and y.flags.writeable:
+                with device.active():
+                    cast("Gpu", device).round_trip.run(plan.multiply, x, y)
+                return y
         x_at, out_at = device.address_of_vector(x, columns, dtype), device.address_of_vector(out, rows, dtype)
         if x_at and out_at and not -rows * dtype.itemsize < out_at - x_at < columns * dtype.itemsize:
             plan.multiply(x, out)
@@ -191,3 +201,8 @@ class SparseOperator:
         if new.shape != old.shape or not all(device.xp.array_equal(*pair) for pair in pattern):
             raise ValueError("The new matrix has another pattern. Make a new SparseOperator from it.")
         return new.values
+
+
+def _is_small_host_vector(value: Any, length: int, dtype: DType) -> bool:
+    is_vector = type(value) is np.ndarray and value.dtype == dtype and value.shape == (length,)
+    return is_vector and value.strides == (dtype.itemsize,) and value.nbytes <= MOST_BYTES

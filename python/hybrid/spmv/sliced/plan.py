@@ -38,6 +38,7 @@ class SlicedPlan(Plan):
         self._hot_x = device.xp.empty(layout.hot_count, self.dtype)
         self._scratch = ScratchLock(device)
         self._is_one_launch = not (self._cleared or layout.partial_count or layout.hot_count)
+        self.writes_y_in_order = self._is_one_launch and layout.natural_slices > 0
         self._blocks = ceil_div(self._threads, BLOCK)
         if layout.lines.size:
             self._multiply = self._kernels["multiply<false>"]
