@@ -6,7 +6,7 @@ import numpy as np
 
 from hybrid.errors import GoldError
 from hybrid.harness.buffers import arrays_of, map_floats, mark
-from hybrid.harness.chunks import same_bits
+from hybrid.harness.chunks import map_chunks, same_bits
 from hybrid.harness.judge import Standard, is_unwritten
 from hybrid.harness.protocol import Arguments, Blank, Outputs
 from hybrid.operands import HostArray
@@ -59,10 +59,12 @@ def remembered_answer(first_outputs: Outputs, other: dict[str, Standard] | None)
 def cut_to_11_bits(values: HostArray) -> HostArray:
     """Each value with all but the leading 11 bits of its significand dropped, as TF32 or FP16 would."""
     cut = np.array(values, dtype=values.dtype.newbyteorder("="))
-    parts = cut.ravel("K").view(cut.real.dtype)
-    with np.errstate(all="ignore"):
+
+    def cut_in_place(parts: HostArray) -> None:
         fraction, exponent = np.frexp(parts)
         parts[:] = np.ldexp(np.trunc(fraction * 2048) / 2048, exponent)
+
+    map_chunks(cut_in_place, cut.ravel("K").view(cut.real.dtype))
     return cut
 
 

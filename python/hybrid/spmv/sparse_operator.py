@@ -94,7 +94,7 @@ class SparseOperator:
         nothing, never waits, and can be captured in a CUDA graph.
         """
         device, plan = self._family.device, self._plan
-        # A solver's loop takes one of two short ways, as a product can take less time than the general checks.
+        # Two short ways for a solver's loop: a product can take less time than the general checks.
         (rows, columns), dtype = plan.shape, plan.dtype
         if plan.writes_y_in_order and device.kind == "gpu" and _is_small_host_vector(x, columns, dtype):
             y: Any = np.empty(rows, dtype) if out is None and rows * dtype.itemsize <= MOST_BYTES else out
