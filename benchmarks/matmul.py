@@ -71,7 +71,7 @@ def race(m: int, k: int, n: int) -> None:
     if not our_error <= max(their_error, 8):
         sys.exit(f"{m},{k},{n}: our error is {our_error:.1f}, and cuBLAS's is {their_error:.1f}.")
     # Events tick in steps of half a microsecond, so a short product needs many turns.
-    ours, theirs = median_seconds(product.clock.seconds, *calls, turns=7 if product.flops > 1e11 else 101)
+    ours, theirs = median_seconds(product.clock.seconds, *calls, turns=7 if product.flops > 1e11 else 100)
     count = min(max(round(0.2 / theirs), 3), 500)
     our_wall, their_wall = median_seconds(train_seconds(count, device.synchronize), *calls, turns=3)
     kernel = choose_kernel(m, k, n, product.c.dtype, device.architecture, device.multiprocessors)

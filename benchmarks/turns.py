@@ -9,8 +9,12 @@ def median_seconds(
     measure: Callable[[Callable[[], object]], float], *calls: Callable[[], object], turns: int
 ) -> list[float]:
     """The median of each call's time, after one turn to warm up."""
-    samples = [[measure(call) for call in calls] for _ in range(turns + 1)]
-    return [statistics.median(times) for times in zip(*samples[1:], strict=True)]
+    samples: list[list[float]] = [[] for _ in calls]
+    for turn in range(turns + 1):
+        # The order alternates: of two equal kernels of a few microseconds, one place was a tenth slower.
+        for k in range(len(calls))[:: -1 if turn % 2 else 1]:
+            samples[k].append(measure(calls[k]))
+    return [statistics.median(times[1:]) for times in samples]
 
 
 def wall_seconds(call: Callable[[], object]) -> float:

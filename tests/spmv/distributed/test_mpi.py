@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from hybrid import fortran
 from hybrid.spmv.band import Band
+from hybrid.spmv.distributed.comparison import add_by_gpu
 from hybrid.spmv.distributed.partition import balanced_bounds
 from spmv.spmv_samples import sample
 
@@ -86,6 +87,10 @@ def test_irregular_files_and_one_message_for_a_bad_one(ranks, device, tmp_path):
 def test_a_mistake_is_reported_once(arguments, status, message, device):
     done = timer(2, device, *arguments)
     assert (done.returncode, done.stderr.count(message), done.stderr.count("Traceback")) == (status, 1, 0)
+
+
+def test_ranks_that_share_a_gpu_add_their_compute_times():
+    assert add_by_gpu([[1, 2], [10, 20], [100, 200]], ["a", "b", "a"]) == [[101, 202], [10, 20]]
 
 
 def test_a_dense_row_gets_a_rank_of_its_own():

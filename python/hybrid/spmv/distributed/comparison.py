@@ -1,7 +1,7 @@
 """The ranks together, as one gold and one port on rank 0, which holds whole vectors but no matrix."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,8 +54,15 @@ class TeamGold(BuiltinGold):
 class TeamPort(Port):
     on_host = True
 
-    def __init__(self, team: Team, kernel: str) -> None:
-        self.name, self._team = kernel, team
+    def __init__(self, team: Team, kernel: str, gpus: Sequence[str | None]) -> None:
+        """`gpus` identifies each rank's GPU."""
+        self.name, self._team, self._gpus = kernel, team, gpus
+
+    def time(self, x: HostArray) -> dict[str, list[list[float]]]:
+        """For each stage, the samples of each rank; for compute, those of each GPU."""
+        samples = self._team.call(Share.time_port, x)
+        by_stage = {stage: [rank[stage] for rank in samples] for stage in samples[0]}
+        return by_stage | {"compute": add_by_gpu(by_stage["compute"], self._gpus)}
 
     def prepare(self, gold: Gold, arguments: Arguments, device: Device) -> Ready:
         traffic = self._team.call(Share.analyse, self.name)
@@ -88,12 +95,18 @@ def run_team_comparison(
         result = _untimed(try_port(port, gold, baseline, device, observe), device)
         if result.verdict == "match" and device.kind == "gpu":
             assert isinstance(port, TeamPort)
-            samples = gold.team.call(Share.time_port, arguments["x"])
+            samples = port.time(arguments["x"])
             result = _untimed(try_port(port, gold, baseline, device), device)
             if result.verdict == "match":
                 result = _timed(result, samples, port.analysis_seconds, gold_timing.median, flops)
         results.append(result)
     return summarize(problem, baseline, results)
+
+
+def add_by_gpu(samples_by_rank: list[list[float]], gpus: Sequence[str | None]) -> list[list[float]]:
+    """A rank's events do not see the time in which another rank has its GPU."""
+    samples = np.array(samples_by_rank)
+    return [samples[[own == gpu for own in gpus]].sum(axis=0).tolist() for gpu in dict.fromkeys(gpus)]
 
 
 def _slowest(samples_by_rank: list[list[float]]) -> Timing:
@@ -124,9 +137,8 @@ def _untimed(result: Result, device: Device) -> Result:
 
 
 def _timed(
-    result: Result, samples: list[dict[str, list[float]]], analysis: float, gold_seconds: float, flops: int
+    result: Result, by_stage: dict[str, list[list[float]]], analysis: float, gold_seconds: float, flops: int
 ) -> Result:
-    by_stage = {stage: [rank[stage] for rank in samples] for stage in samples[0]}
     timings = {stage: _slowest(by_rank) for stage, by_rank in by_stage.items()}
     stages = [
         Stage(
@@ -140,7 +152,7 @@ def _timed(
     whole, overlapped = timings["host"], duration(timings["both"].median)
     return dataclasses.replace(
         _with_timing(result, timings["compute"], flops),
-        method=f"{result.method} Compute and exchange overlap, and take {overlapped} together.",
+        method=f"{result.method} One call on GPU vectors takes {overlapped}.",
         speedup_compute=gold_seconds / timings["compute"].median,
         seconds_with_transfers=whole.median,
         spread_seconds_with_transfers=whole.spread,

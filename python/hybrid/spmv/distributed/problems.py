@@ -1,7 +1,7 @@
 """``hybrid spmv --mpi``: the band or a matrix file, shared out among the ranks."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +27,8 @@ from hybrid.spmv.problems import Choices, default_band, random_vector
 class TeamProblems:
     """Stands in for `hybrid.spmv.problems` on rank 0."""
 
-    def __init__(self, team: Team, threads: int) -> None:
-        self._team, self._threads = team, threads
+    def __init__(self, team: Team, gpus: Sequence[str | None], threads: int) -> None:
+        self._team, self._gpus, self._threads = team, gpus, threads
 
     def band_problem(self, band: Band | None, choices: Choices, device: Device) -> Problem:
         band, findings = (band, []) if band else default_band(device)
@@ -55,8 +55,15 @@ class TeamProblems:
         description: Description,
         findings: list[str],
     ) -> Problem:
-        ports = [TeamPort(self._team, kernel) for kernel in dict.fromkeys(choices.kernels or ["auto"])]
+        ports = [
+            TeamPort(self._team, kernel, self._gpus) for kernel in dict.fromkeys(choices.kernels or ["auto"])
+        ]
         gold = TeamGold(self._team, rows, sum(entries), self._threads)
+        if any(self._gpus) and len(set(self._gpus)) < len(self._gpus):
+            findings = [
+                *findings,
+                "Ranks share a GPU and must take turns on it, so their compute times add up.",
+            ]
         return Problem(gold, ports, (x,), description=description, findings=findings)
 
 
@@ -69,13 +76,14 @@ def lead_or_serve(run: Callable[..., Status], *, device: str, **options: Any) ->
         team.serve()
         return Status.MATCH
     try:
-        kinds, threads = zip(*team.call(Share.start, device), strict=True)
-        if len(set(kinds)) > 1:
-            raise NoGpuError(
-                f"Rank {kinds.index('emulator')} has no GPU, though others do. Give each rank one."
-            )
+        gpus, threads = zip(*team.call(Share.start, device), strict=True)
+        if any(gpus) and not all(gpus):
+            raise NoGpuError(f"Rank {gpus.index(None)} has no GPU, though others do. Give each rank one.")
         return run(
-            TeamProblems(team, sum(threads)), device=share.device, compare=run_team_comparison, **options
+            TeamProblems(team, gpus, sum(threads)),
+            device=share.device,
+            compare=run_team_comparison,
+            **options,
         )
     finally:
         team.dismiss()

@@ -1,6 +1,7 @@
 """One rank's share of the SpMV timer: its rows, its gold and its operators."""
 
 import os
+import platform
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -49,14 +50,16 @@ class Share:
         self._place, self._neighbours = place_on_machine(comm)
         self._kernel: str | None = None
 
-    def start(self, device: str) -> tuple[str, int]:
-        """Returns the kind of device, and the gold's threads."""
+    def start(self, device: str) -> tuple[str | None, int]:
+        """Returns the identity of the rank's GPU, if it has one, and the gold's threads."""
         self.device: Device = claim_device(device, self._place)
         # Ranks that fought over cores would make a slow gold, and so a flattering speedup.
         fair = max((os.cpu_count() or 1) // self._neighbours, 1)
         threads = min(SpmvGold().threads(), fair)
         threadpoolctl.threadpool_limits(threads, "openmp")
-        return self.device.kind, threads
+        if self.device.kind != "gpu":
+            return None, threads
+        return f"{platform.node()} {self.device.xp.cuda.Device().pci_bus_id}", threads
 
     def make_band(self, band: Band, dtype: DType) -> int:
         rows = range(*even_bounds(band.rows, self._comm.size)[self._comm.rank :][:2])
