@@ -13,7 +13,7 @@ from hybrid.harness.chunks import map_chunks
 from hybrid.harness.execution import Runner, host
 from hybrid.harness.judge import Standard
 from hybrid.harness.protocol import Arguments, Gold, Outputs, Ready, Rules
-from hybrid.harness.timing import Timing, time_on_host
+from hybrid.harness.timing import Timing, best_of_thread_counts, time_on_host
 from hybrid.report.record import GoldResult
 
 # A gold that takes longer is timed by its first call, and is spared the runs that only add a finding.
@@ -128,11 +128,12 @@ def _undefined(expectation: Expectation) -> list[str]:
 
 def _gold_result(gold: Gold, expectation: Expectation, first_seconds: float) -> GoldResult:
     timed = gold.for_timing()
-    timing = Timing(first_seconds, None, 1)
+    timing, threads = Timing(first_seconds, None, 1), gold.threads()
     if timed is not gold or first_seconds < _SLOW_SECONDS:
         updated = [*expectation.standards, *gold.scratch]
         try:
-            timing = time_on_host(_gold_runner(timed, expectation.arguments), updated)
+            runner = _gold_runner(timed, expectation.arguments)
+            timing, threads = best_of_thread_counts(lambda: time_on_host(runner, updated), timed.threads)
         except GoldError:
             # A gold that keeps state may refuse a second call. Its first call stands, with its own flags.
             timed = gold
@@ -144,7 +145,7 @@ def _gold_result(gold: Gold, expectation: Expectation, first_seconds: float) -> 
         seconds=timing.median,
         spread_seconds=timing.spread,
         repeats=timing.repeats,
-        threads=timed.threads(),
+        threads=threads,
         flags=timed.flags,
         flop_rate=work.flops / timing.median if work else None,
     )

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import threadpoolctl
+
 from hybrid.device.clock import GpuClock
 from hybrid.harness import watchdog
 from hybrid.harness.buffers import byte_count
@@ -20,6 +22,8 @@ _BUDGET_SECONDS = 0.15
 _FEWEST_REPEATS, _MOST_REPEATS = 3, 100
 # Past this, a call is long enough that one sample says as much as three.
 _LONG_SECONDS = 1.0
+# The times that waits for a core could account for.
+_STALL_SECONDS = (1e-3, 50e-3)
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,22 @@ def calls_to_repay(set_up_seconds: float, saved_seconds: float) -> int | None:
 def time_on_host(runner: Runner, outputs: list[str]) -> Timing:
     runner.workspace.fill(runner.arguments, runner.uploads)
     return repeat(_restoring(runner, outputs, lambda: _wall_seconds(runner.ready.call)))
+
+
+def best_of_thread_counts(
+    measure: Callable[[], Timing], count_threads: Callable[[], int | None]
+) -> tuple[Timing, int | None]:
+    """A gold's time and its threads. A slow gold would flatter every speedup, so it gets a second chance.
+
+    Threads that have just started, or that meet another library's spinning ones, can wait whole time slices
+    for a core. A turn on one thread gives that time to pass, and may itself be the fastest.
+    """
+    timing, threads = measure(), count_threads()
+    if not threads or threads == 1 or not _STALL_SECONDS[0] < timing.median < _STALL_SECONDS[1]:
+        return timing, threads
+    with threadpoolctl.threadpool_limits(1, "openmp"):
+        serial = measure()
+    return min((timing, threads), (serial, 1), (measure(), threads), key=lambda pair: pair[0].median)
 
 
 def time_on_gpu(runner: Runner, outputs: Outputs, gpu: "Gpu") -> GpuTiming:
