@@ -1,8 +1,10 @@
+import dataclasses
+
 import pytest
 
 import made_up
 from hybrid.report.crossover import find_crossovers
-from hybrid.report.record import Crossover, Result
+from hybrid.report.record import Crossover, GoldResult, Result
 from hybrid.report.summary import sweep_notes
 
 
@@ -35,6 +37,27 @@ def test_the_cost_of_calling_the_gold_from_python_is_no_win_for_a_kernel():
     assert find_crossovers(comparisons) == [Crossover(name="fast", compute=1000, with_transfers=1000)]
     assert "its call from Python" in str(made_up.report(comparisons[0]))
     assert "its call from Python" not in str(made_up.report(made_up.comparison(made_up.timed())))
+
+
+@pytest.mark.parametrize(("seconds", "spread"), [(16e-3, 0), (0.5e-3, 0.3e-3)])
+def test_a_gold_that_was_held_up_gives_no_win(seconds, spread):
+    run = made_up.sweep({size: [made_up.timed()] for size in (10, 20, 30)})
+    for number, (gold, noise) in enumerate([(1e-4, 0), (seconds, spread), (1e-3, 0)]):
+        run.reports[number] = dataclasses.replace(
+            run.reports[number],
+            gold=GoldResult(name="Fortran", seconds=gold, spread_seconds=noise),
+            results=[made_up.timed(gold_seconds=gold, transfers=2e-4)],
+        )
+
+    assert find_crossovers(run.reports) == [Crossover(name="fast", compute=10, with_transfers=30)]
+    assert "The gold's time was unsteady at 20, so" in str(run)
+
+
+def test_a_lead_within_the_golds_spread_is_no_win():
+    gold = GoldResult(name="Fortran", seconds=1e-3, spread_seconds=0.3e-3)
+    comparison = made_up.comparison(_with_speedups(2, 1.1), gold=gold, sweep_size=10)
+
+    assert find_crossovers([comparison]) == [Crossover(name="fast", compute=10, with_transfers=None)]
 
 
 def test_only_a_port_that_is_right_everywhere_and_on_a_gpu_can_win():

@@ -1,8 +1,8 @@
-"""Find the size from which the GPU wins a sweep."""
+"""Find the size from which the GPU wins a sweep. Every doubt counts against the GPU."""
 
 from collections.abc import Sequence
 
-from hybrid.report.record import Comparison, Crossover, Result
+from hybrid.report.record import Comparison, Crossover, GoldResult, Result
 
 CALL_SECONDS = 50e-6
 """An allowance for calling the gold from Python. That is in the gold's time, and not in a kernel's."""
@@ -11,14 +11,21 @@ CALL_SECONDS = 50e-6
 def find_crossovers(comparisons: Sequence[Comparison]) -> list[Crossover]:
     """One for each port that was timed on a GPU. A port that is wrong at any size wins nowhere."""
     runs: dict[str, dict[int, Result]] = {}
-    gold_seconds: dict[int, float] = {}
+    golds: dict[int, GoldResult] = {}
     for comparison in comparisons:
         if (size := comparison.sweep_size) is not None and comparison.gold and comparison.gold.seconds:
-            gold_seconds[size] = comparison.gold.seconds
+            golds[size] = comparison.gold
             for result in comparison.results:
                 runs.setdefault(result.name, {})[size] = result
     # The call cannot cost more than the quickest whole run.
-    call = min([CALL_SECONDS, *gold_seconds.values()])
+    call = min([CALL_SECONDS, *(gold.seconds for gold in golds.values() if gold.seconds)])
+    doubtful = {comparison.sweep_size for comparison in with_unsteady_gold(comparisons)}
+
+    def wins_from(speedups: dict[int, float | None], allowance: float) -> int | None:
+        losses = [size for size, speedup in speedups.items() if not _is_win(speedup, golds[size], allowance)]
+        return min(
+            (size for size in speedups.keys() - doubtful if size > max(losses, default=-1)), default=None
+        )
 
     crossovers = []
     for name, results in runs.items():
@@ -26,16 +33,25 @@ def find_crossovers(comparisons: Sequence[Comparison]) -> list[Crossover]:
             size: result for size, result in results.items() if result.ran_on == "gpu" and result.seconds
         }
         if timed and all(result.verdict != "mismatch" for result in results.values()):
-            compute = {
-                n: (each.speedup_compute or 0) * (1 - call / gold_seconds[n]) for n, each in timed.items()
-            }
-            whole = {n: each.speedup_with_transfers or 0 for n, each in timed.items()}
-            crossovers.append(
-                Crossover(name=name, compute=_wins_from(compute), with_transfers=_wins_from(whole))
-            )
+            compute = wins_from({size: each.speedup_compute for size, each in timed.items()}, call)
+            whole = wins_from({size: each.speedup_with_transfers for size, each in timed.items()}, 0)
+            crossovers.append(Crossover(name=name, compute=compute, with_transfers=whole))
     return crossovers
 
 
-def _wins_from(speedups: dict[int, float]) -> int | None:
-    last_loss = max((size for size, speedup in speedups.items() if not speedup > 1), default=-1)
-    return min((size for size in speedups if size > last_loss), default=None)
+def with_unsteady_gold(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Those whose gold was probably held up: its repeats disagree, or a larger size ran much sooner."""
+    unsteady, quickest_larger = [], float("inf")
+    for comparison in reversed(comparisons):
+        if (gold := comparison.gold) and gold.seconds:
+            if (gold.spread_seconds or 0) > gold.seconds / 2 or gold.seconds > 2 * quickest_larger:
+                unsteady.append(comparison)
+            if comparison.sweep_size is not None:
+                quickest_larger = min(quickest_larger, gold.seconds)
+    return unsteady[::-1]
+
+
+def _is_win(speedup: float | None, gold: GoldResult, allowance: float) -> bool:
+    if not speedup or not gold.seconds:
+        return False
+    return gold.seconds / speedup < gold.seconds - (gold.spread_seconds or 0) / 2 - allowance

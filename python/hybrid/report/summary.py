@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from hybrid.report import wording
-from hybrid.report.crossover import CALL_SECONDS
+from hybrid.report.crossover import CALL_SECONDS, with_unsteady_gold
 from hybrid.report.record import Changes, Comparison, Report, Result
 
 _FIGURE = re.compile(r"-?\d+([,.]\d+)*(e[-+]?\d+)?")
@@ -55,15 +55,24 @@ def conditions(report: Report) -> list[str]:
 
 
 def caveats(report: Report) -> list[str]:
+    """Why a speedup may be better than the truth."""
+
     def is_flattered(comparison: Comparison) -> bool:
         is_brief = comparison.gold and (comparison.gold.seconds or 1) < 4 * CALL_SECONDS
         on_gpu = (result for result in comparison.results if result.ran_on == "gpu")
         return bool(is_brief) and any((result.speedup_compute or 0) > 1 for result in on_gpu)
 
-    if not any(map(is_flattered, report.reports)):
-        return []
-    effect = "A win on compute alone allows for that." if report.sweep else "That can flatter compute alone."
-    return [f"The gold's time includes its call from Python, and a kernel's does not. {effect}"]
+    sentences = []
+    if any(map(is_flattered, report.reports)):
+        effect = (
+            "A win on compute alone allows for that." if report.sweep else "That can flatter compute alone."
+        )
+        sentences.append(f"The gold's time includes its call from Python, and a kernel's does not. {effect}")
+    if unsteady := [each for each in with_unsteady_gold(report.reports) if fastest(each)]:
+        where = f" {'at' if report.sweep else 'on'} {wording.listed(map(wording.label, unsteady))}"
+        where = where if len(report.reports) > 1 else ""
+        sentences.append(f"The gold's time was unsteady{where}, so those speedups may be far too high.")
+    return sentences
 
 
 def crossover(report: Report) -> list[str]:
@@ -75,7 +84,7 @@ def crossover(report: Report) -> list[str]:
     for measure, opening in (("compute", "On compute alone"), ("with_transfers", "With transfers")):
         wins = [(size, each.name) for each in report.sweep.crossovers if (size := getattr(each, measure))]
         if not wins:
-            sentences.append(f"{opening}, the GPU still loses at the largest size that was timed.")
+            sentences.append(f"{opening}, the GPU has no sure win at the largest size that was timed.")
             continue
         first = min(size for size, _ in wins)
         ports = wording.listed(port for size, port in wins if size == first)

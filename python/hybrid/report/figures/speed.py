@@ -5,6 +5,7 @@ import functools
 from matplotlib.axes import Axes
 
 from hybrid.report import wording
+from hybrid.report.crossover import with_unsteady_gold
 from hybrid.report.figures import canvas
 from hybrid.report.figures.canvas import GREY, INK, RED, Panel, fits_log_axis
 from hybrid.report.record import Comparison, Report
@@ -86,8 +87,13 @@ def _draw_sweep(report: Report, measure: str, axes: Axes) -> None:
     styles = canvas.port_styles(report)
     axes.set(yscale="log", ylim=_speedup_limits(report), ylabel="times the gold's speed")
     axes.axhline(1, color=INK, linewidth=1)
-    for name, points in _speedups(report, measure).items():
-        axes.plot(list(points), list(points.values()), linewidth=1.4, **styles[name])
+    doubtful = {comparison.sweep_size for comparison in with_unsteady_gold(report.reports)}
+    speedups = _speedups(report, measure)
+    for name, points in speedups.items():
+        sizes = [size for size in points if size not in doubtful]
+        axes.plot(sizes, [points[size] for size in sizes], linewidth=1.4, **styles[name])
+    if apart := [point for points in speedups.values() for point in points.items() if point[0] in doubtful]:
+        axes.plot(*zip(*apart, strict=True), "x", color=GREY, label="unsteady gold")
     _draw_sizes(report, axes)
     if wins := [size for each in report.sweep.crossovers if (size := getattr(each, measure))]:
         _mark_crossover(axes, min(wins))
