@@ -1,6 +1,6 @@
 """The rules for arguments that every built-in gold and port shares."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ Array: TypeAlias = Any
 
 HostArray: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
+
+ArrayT = TypeVar("ArrayT")
 
 DTYPES: tuple[DType, ...] = tuple(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
 
@@ -63,3 +65,11 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: DType) -> None:
         raise ValueError("out is read-only. Pass an array that can be written.")
     if 0 not in shape and any(step == 0 and size > 1 for step, size in zip(out.strides, shape, strict=True)):
         raise ValueError("out is a broadcast view, so its elements share memory. Pass a full array.")
+
+
+def deliver(result: ArrayT, out: Array | None) -> ArrayT:
+    """`result`, in `out` if there is one."""
+    if out is None or out is result:
+        return result
+    out[...] = result
+    return cast(ArrayT, out)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import hybrid._native
-from hybrid.device.dense import WIDEN
+from hybrid.device.arrays import WIDEN
 from hybrid.device.nvrtc import compile_binary
 from hybrid.matmul import limits, portable, split
 from hybrid.operands import DTYPES

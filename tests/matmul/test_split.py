@@ -7,7 +7,7 @@ import pytest
 
 from dense_cases import assert_as_accurate, assert_same_bits, call_on_views, random_array
 from hard_products import HARD_PRODUCTS, hard_product
-from hybrid.device.dense import matrix_form
+from hybrid.device.dense_launch import matrix_form
 from hybrid.errors import UnavailableError
 from hybrid.matmul import gold, inputs, split
 from hybrid.matmul.port import matmul, multiply_with

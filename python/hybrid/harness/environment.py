@@ -1,5 +1,6 @@
 """Describe the machine that a run was made on."""
 
+import dataclasses
 import platform
 import re
 from datetime import UTC, datetime
@@ -23,24 +24,14 @@ def describe_environment(device: Device) -> Environment:
     model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     processor = model[1] if model else platform.machine()
     date = datetime.now(UTC).isoformat(timespec="seconds")
+    host = Environment(device=device.name, processor=processor, versions=versions, date=date)
     if isinstance(device, Emulator):
-        return Environment(
-            device=device.name,
-            emulated_because=device.reason,
-            processor=processor,
-            versions=versions,
-            date=date,
-        )
+        return dataclasses.replace(host, emulated_because=device.reason)
 
     cuda = device.xp.cuda.runtime.runtimeGetVersion()
-    versions |= {"cupy": device.xp.__version__, "cuda": f"{cuda // 1000}.{cuda % 1000 // 10}"}
+    versions = versions | {"cupy": device.xp.__version__, "cuda": f"{cuda // 1000}.{cuda % 1000 // 10}"}
     with device.active():
         limit = copy_rate(cast("Gpu", device))
-    return Environment(
-        device=device.name,
-        architecture=device.architecture,
-        byte_rate_limit=limit,
-        processor=processor,
-        versions=versions,
-        date=date,
+    return dataclasses.replace(
+        host, architecture=device.architecture, byte_rate_limit=limit, versions=versions
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from hybrid.dense import describe_result, result_order
+from hybrid.dense_operands import describe_result, result_order
 from hybrid.device import Device
 from hybrid.harness.builtin import BuiltinGold, BuiltinPort, product_reference
 from hybrid.harness.protocol import Arguments, Blank, Gold, Outputs, Ready, Reference, Work

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import hybrid._native.matmul as native
-from hybrid.dense import deliver, host_operands
+from hybrid.dense_operands import host_operands
 from hybrid.errors import TooLargeError
 from hybrid.matmul.shapes import as_matrices, product_shape
-from hybrid.operands import HostArray
+from hybrid.operands import HostArray, deliver
 
 
 def matmul(a: Any, b: Any, /, *, out: HostArray | None = None) -> HostArray:

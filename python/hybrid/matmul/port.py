@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from hybrid.device import Device, DeviceChoice, device_for
-from hybrid.device.dense import DenseRoutine, Launch, Planner, runs_along_rows
+from hybrid.device.dense_launch import DenseRoutine, Launch, Planner, runs_along_rows
 from hybrid.matmul import portable
 from hybrid.matmul.choice import choose_kernel
 from hybrid.matmul.shapes import as_matrices, product_shape

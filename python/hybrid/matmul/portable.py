@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hybrid.device import C_TYPES, Device, Source, ceil_div
-from hybrid.device.dense import Launch, matrix_launch
+from hybrid.device.dense_launch import Launch, matrix_launch
 from hybrid.errors import UnavailableError
 from hybrid.operands import Array, DType
 

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from hybrid.device import Device, Source, ceil_div
-from hybrid.device.dense import Launch, matrix_form, runs_along_rows
+from hybrid.device.dense_launch import Launch, matrix_form, runs_along_rows
 from hybrid.errors import UnavailableError
 from hybrid.matmul.portable import KERNELS, require_float32
 from hybrid.operands import Array

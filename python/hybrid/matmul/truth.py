@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hybrid.device import Device, select_device
-from hybrid.device.dense import converted
+from hybrid.device.arrays import converted
 from hybrid.errors import TooLargeError
 from hybrid.matmul.shapes import product_shape
 from hybrid.operands import HostArray

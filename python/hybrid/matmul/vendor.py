@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hybrid.device import Device
-from hybrid.device.dense import Launch, address, contiguous
+from hybrid.device.arrays import address, contiguous
+from hybrid.device.dense_launch import Launch
 from hybrid.errors import UnavailableError
 from hybrid.operands import Array
 

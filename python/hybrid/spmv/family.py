@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hybrid.device import Device
-from hybrid.device.dense import converted
+from hybrid.device.arrays import converted
 from hybrid.operands import Array, DType
 from hybrid.spmv.csr import Csr, transpose
 from hybrid.spmv.plan import Plan

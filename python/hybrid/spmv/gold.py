@@ -7,7 +7,7 @@ import numpy as np
 
 import hybrid._native.spmv as native
 from hybrid.memory import require_host_memory
-from hybrid.operands import HostArray, check_out, host_array, promoted_dtype
+from hybrid.operands import HostArray, check_out, deliver, host_array, promoted_dtype
 from hybrid.spmv.csr import (
     INT32_MAX,
     Csr,
@@ -112,7 +112,7 @@ def _product(routine: str, matrix: Csr, shape: tuple[int, int], x: Any, out: Hos
     dtype = promoted_dtype(m=matrix.values.dtype, x=x.dtype)
     y = _new_result((shape[0], *x.shape[1:]), dtype, out)
     _call(routine, matrix.astype(dtype), x.astype(dtype, copy=False), y)
-    return _deliver(y, out)
+    return deliver(y, out)
 
 
 def _call(routine: str, matrix: Csr, x: HostArray, *results: HostArray) -> None:
@@ -140,7 +140,7 @@ def _slot_product(variant: str, operands: tuple[Any, ...], out: HostArray | None
     if getattr(native, f"spmtv{variant}")(a.size, b.size, r.size, x, r, v, a, b):
         check_slot_structure(x, r, a.size)
         raise ValueError("x or r was changed while the product was being computed.")
-    return _deliver(b, out)
+    return deliver(b, out)
 
 
 def _new_result(shape: tuple[int, ...], dtype: Any, out: HostArray | None) -> HostArray:
@@ -150,10 +150,3 @@ def _new_result(shape: tuple[int, ...], dtype: Any, out: HostArray | None) -> Ho
         host_array(out, "out")
     require_host_memory(math.prod(shape) * dtype.itemsize, "The result")
     return np.empty(shape, dtype, "F")
-
-
-def _deliver(result: HostArray, out: HostArray | None) -> HostArray:
-    if out is None:
-        return result
-    out[...] = result
-    return out

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybrid.device import Device, DeviceChoice, ceil_div, device_for
-from hybrid.device.dense import converted
+from hybrid.device.arrays import converted
 from hybrid.errors import UnavailableError
 from hybrid.operands import DType
 from hybrid.spmv.csr import Csr, check_structure, compressed, is_gpu_matrix, safe_tocsr

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse
 
 from hybrid.device import Device, DeviceChoice
-from hybrid.device.dense import converted
+from hybrid.device.arrays import converted
 from hybrid.device.round_trip import MOST_BYTES
-from hybrid.operands import Array, DType, check_out, is_on_gpu, promoted_dtype
+from hybrid.operands import Array, DType, check_out, deliver, is_on_gpu, promoted_dtype
 from hybrid.spmv.csr import Csr, check_matrix, check_vector, is_gpu_matrix
 from hybrid.spmv.family import Family, Form
 from hybrid.spmv.plan import Plan
@@ -130,12 +130,7 @@ class SparseOperator:
             else:
                 plan.multiply_several(x, y)
 
-            if returns_to_host:
-                return device.copy_out(y, out)
-            if out is None or is_direct:
-                return y
-            out[...] = y
-            return out
+            return device.copy_out(y, out) if returns_to_host else deliver(y, out)
 
     def rmatvec(self, x: Any, /, out: Array | None = None) -> Array:
         """Compute ``A.H @ x``."""

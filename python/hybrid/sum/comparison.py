@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from hybrid.dense import describe_result, result_order
+from hybrid.dense_operands import describe_result, result_order
 from hybrid.device import Device
 from hybrid.harness.builtin import BuiltinGold, BuiltinPort
 from hybrid.harness.protocol import Arguments, Blank, Reference, Work

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 import hybrid._native.sum as native
-from hybrid.dense import deliver, host_operands
+from hybrid.dense_operands import host_operands
 from hybrid.memory import require_host_memory
-from hybrid.operands import HostArray
+from hybrid.operands import HostArray, deliver
 from hybrid.sum.shapes import sum_shape
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from hybrid.device import C_TYPES, Device, Source, ceil_div
-from hybrid.device.dense import Launch, address, matrix_launch, runs_along_rows
+from hybrid.device.arrays import address
+from hybrid.device.dense_launch import Launch, matrix_launch, runs_along_rows
 from hybrid.errors import UnavailableError
 from hybrid.operands import Array, DType
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hybrid.device import DeviceChoice, device_for
-from hybrid.device.dense import DenseRoutine, Planner
+from hybrid.device.dense_launch import DenseRoutine, Planner
 from hybrid.operands import Array
 from hybrid.sum.planning import plan_sum, plan_vendor
 from hybrid.sum.shapes import sum_shape

@@ -1,6 +1,6 @@
 """The shapes that a sum takes, which the gold and the port share."""
 
-from hybrid.dense import Shape
+from hybrid.dense_operands import Shape
 
 
 def sum_shape(a: Shape, b: Shape) -> Shape:

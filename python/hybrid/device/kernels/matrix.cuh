@@ -1,4 +1,4 @@
-// A view of a matrix with any strides, as hybrid.device.dense describes it. Steps count elements.
+// A view of a matrix with any strides, as hybrid.device.dense_launch describes it. Steps count elements.
 #pragma once
 
 template <typename T>

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hybrid.device import DeviceChoice
-from hybrid.device.dense import converted
+from hybrid.device.arrays import converted
 from hybrid.device.scratch import ScratchLock
-from hybrid.operands import Array, DType, check_out, is_on_gpu, promoted_dtype
+from hybrid.operands import Array, DType, check_out, deliver, is_on_gpu, promoted_dtype
 from hybrid.spmv.csr import check_matrix, check_structure, compressed, is_gpu_matrix, safe_tocsr
 from hybrid.spmv.distributed.exchange import Exchange, agree_on_traffic
 from hybrid.spmv.distributed.partition import even_bounds, part
@@ -116,13 +116,7 @@ class DistributedOperator:
                 raise_first(self._comm, error)
             exchange.stage_in()
             self._add_waiting_terms(y)
-
-            if returns_to_host:
-                return device.copy_out(y, out)
-            if out is None:
-                return y
-            out[...] = y
-            return out
+            return device.copy_out(y, out) if returns_to_host else deliver(y, out)
 
     def __matmul__(self, x: Any) -> Array:
         return self.matvec(x)

@@ -7,19 +7,18 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from hybrid.dense import Shape, ShapeRule, deliver, describe_result, result_order
-from hybrid.device.base import Device, Extent, ceil_div
-from hybrid.device.source import SHARED_HEADERS, Source
+from hybrid.dense_operands import Shape, ShapeRule, describe_result, result_order
+from hybrid.device.arrays import address, converted, is_ready
+from hybrid.device.base import Device, Extent
+from hybrid.device.source import Source
 from hybrid.memory import require_host_memory
-from hybrid.operands import Array, DType, host_array, is_on_gpu
+from hybrid.operands import Array, deliver, host_array, is_on_gpu
 
 Launch: TypeAlias = Callable[[Array, Array, Array], object]
 """Queues ``c = f(a, b)``."""
 
 Planner: TypeAlias = Callable[[Device, Array, Array, Array], Launch]
 """Gives a launch for all arrays on the device that have these shapes, strides and type. `c` is not empty."""
-
-WIDEN = Source(SHARED_HEADERS / "widen.cu", ("widen",))
 
 
 _MOST_PLANS = 1024
@@ -78,10 +77,10 @@ class DenseRoutine:
             out = device.asarray(out, "out")
         shape, dtype = describe_result(a, b, out, self._shape_rule)
         to_host = isinstance(out, np.ndarray) or (out is None and not (is_on_gpu(a) or is_on_gpu(b)))
-        direct = _is_ready(device, out, dtype) and not any(self._clashes(device, out, x) for x in (a, b))
+        direct = is_ready(device, out, dtype) and not any(self._clashes(device, out, x) for x in (a, b))
 
         result_bytes = math.prod(shape) * dtype.itemsize
-        copied = [x for x in (a, b) if not _is_ready(device, x, dtype)]
+        copied = [x for x in (a, b) if not is_ready(device, x, dtype)]
         needed = sum(x.size for x in copied) * dtype.itemsize + (0 if direct else result_bytes)
         device.require_memory(needed, self._purpose)
         if to_host and out is None:
@@ -130,44 +129,9 @@ def runs_along_rows(array: Array) -> bool:
     return bool(rows == 1 or (columns > 1 and abs(array.strides[1]) <= abs(array.strides[0])))
 
 
-def address(array: Array) -> int:
-    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
-
-
-def contiguous(device: Device, array: Array, purpose: str) -> Array:
-    """`array` itself if it is in C or Fortran order, or else a copy in C order."""
-    if array.flags.forc:
-        return array
-    device.require_memory(array.nbytes, purpose)
-    return array.copy("C")
-
-
 def _layout(array: Array) -> tuple[Any, ...]:
     return array.shape, array.strides, array.dtype
 
 
 def _as_array(device: Device, value: Any, name: str) -> Array:
     return device.asarray(value, name) if is_on_gpu(value) else host_array(value, name)
-
-
-def _is_ready(device: Device, array: Array | None, dtype: DType) -> bool:
-    """Whether a kernel can use the array as it is."""
-    if not isinstance(array, device.xp.ndarray) or array.dtype != dtype:
-        return False
-    return math.gcd(address(array), *array.strides) % dtype.itemsize == 0
-
-
-def converted(device: Device, array: Array, dtype: DType, name: str) -> Array:
-    """A host or device array as one of `dtype` on the device, with its subnormals intact."""
-    if _is_ready(device, array, dtype):
-        return array
-    if isinstance(array, np.ndarray):
-        if array.dtype != dtype:
-            require_host_memory(array.size * dtype.itemsize, name)
-        return device.asarray(array.astype(dtype, copy=False), name)
-    if array.dtype.char in "fF" and dtype.char in "dD":
-        narrow = contiguous(device, array, name)
-        array = device.xp.empty_like(narrow, np.result_type(narrow.dtype, np.float64))
-        reals = narrow.nbytes // 4
-        device.kernel(WIDEN)(ceil_div(reals, 256), 256, narrow, array, reals)
-    return array.astype(dtype, copy=False)

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from hybrid.memory import require_host_memory
 from hybrid.operands import Array, DType, HostArray, check_out, host_array, promoted_dtype
 
-ArrayT = TypeVar("ArrayT")
 Shape: TypeAlias = tuple[int, ...]
 ShapeRule: TypeAlias = Callable[[Shape, Shape], Shape]
 """Gives the result's shape from those of the operands, or raises `ValueError`."""
@@ -42,13 +41,6 @@ def describe_result(a: Array, b: Array, out: Array | None, rule: ShapeRule) -> t
 
 def result_order(a: Array, b: Array) -> Any:
     return "F" if a.flags.f_contiguous and b.flags.f_contiguous else "C"
-
-
-def deliver(result: ArrayT, out: Array | None) -> ArrayT:
-    if out is None or out is result:
-        return result
-    out[...] = result
-    return cast(ArrayT, out)
 
 
 def _is_ready(array: HostArray, dtype: DType) -> bool:
