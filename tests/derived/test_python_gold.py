@@ -77,6 +77,20 @@ def test_a_port_that_ignores_a_scalar_or_remembers_its_answer_fails():
     assert compare(cubic, lambda x: cubic(X), (X,)).verdict == "mismatch"
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_an_output_that_starts_at_zero_does_not_hide_a_missing_reset(dtype):
+    def gold(x, y):
+        y[:] = x
+
+    def accumulating(x, y):
+        y += x
+
+    inputs = ((100 * X).astype(dtype), np.zeros(400, dtype))
+
+    assert compare(gold, gold, inputs).verdict == "match"
+    assert compare(gold, accumulating, inputs).verdict == "mismatch"
+
+
 def test_a_gold_that_drifts_cannot_widen_its_own_tolerance():
     calls = itertools.count()
 

@@ -75,9 +75,10 @@ class DerivedGold(Gold):
         # An output that starts at zero cannot tell `=` from `+=`.
         for name in self._outputs.intersection(names):
             value = arguments[name]
-            if isinstance(value, np.ndarray) and value.dtype.kind in "fc" and not value.any():
-                varied[name] = np.empty_like(value)
-                varied[name][...] = np.random.default_rng(0).uniform(0.5, 1, value.shape)
+            if isinstance(value, np.ndarray) and value.dtype.kind in "iufc" and not value.any():
+                varied[name] = np.ones_like(value)
+                if value.dtype.kind in "fc":
+                    varied[name] *= random.uniform(0.5, 1, value.shape).astype(value.real.dtype)
         return varied
 
     def describe(self, arguments: Arguments) -> Description:

@@ -1,5 +1,6 @@
 """Say where a port's output is wrong, and probably why."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -87,7 +88,7 @@ def _counts(
         "NaN": (values != values) & ~(unwritten | from_blank | from_guard),
     }
     return [
-        f"Elements of {name} that are {what}: {found.sum():,}."
+        f"Elements of {name} that are {what}: {found.sum():,}." if result.ndim else f"{name} is {what}."
         for what, found in counts.items()
         if found.any()
     ]
@@ -103,7 +104,7 @@ def _region(name: str, standard: Standard, wrong: HostArray, before: HostArray |
     findings = []
     if not wrong[inside].any():
         findings.append(f"Only edges of {name} are wrong. Check the bounds of the loops and of the launch.")
-    if box != whole and np.count_nonzero(wrong) > 1:
+    if 2 * _volume(box) <= _volume(whole) and np.count_nonzero(wrong) > 1:
         ranges = (
             f"{low + first}:{high + first}" if low < high else f"{low + first}"
             for (low, high), first in zip(box, _origin(standard), strict=True)
@@ -118,6 +119,10 @@ def _box(chosen: HostArray) -> list[tuple[int, int]]:
     return [
         (int(found[0]), int(found[-1])) for found in (np.flatnonzero(chosen.any(axes)) for axes in others)
     ]
+
+
+def _volume(box: list[tuple[int, int]]) -> int:
+    return math.prod(high - low + 1 for low, high in box)
 
 
 def _causes(

@@ -117,7 +117,7 @@ def _end(child: int) -> int:
 
 def _cause_of_death(status: int, timeout: float) -> str:
     if status == -signal.SIGALRM:
-        return f"hung: one call took over {timeout:g} seconds. If it needs longer, raise --timeout."
+        return f"hung: one call took over {timeout:g} s. If it needs longer, raise --timeout."
     if status == -signal.SIGKILL:
         return "was killed, probably because memory ran out."
     if status < 0:

@@ -36,7 +36,7 @@ def test_a_port_that_dies_is_a_mismatch_and_the_next_still_runs(check):
     crashed, hung, left, _ = (" ".join(result["findings"]) for result in run.results)
     assert "Segmentation fault" in crashed
     assert "last words" in crashed
-    assert "over 2 seconds" in hung
+    assert "over 2 s" in hung
     assert "ended the process" in left
 
 
