@@ -73,7 +73,8 @@ def _seal(folder: Path) -> bytes:
 def _digest(parts: Iterable[str | bytes]) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(hashlib.sha256(os.fsencode(part)).digest())
+        content = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        digest.update(hashlib.sha256(content).digest())
     return digest.hexdigest()
 
 
