@@ -111,6 +111,17 @@ def test_saved_state_does_not_leak_between_runs(model, compare):
     assert compare(model.counted, nearly, (X,)).verdict == "mismatch"
 
 
+def test_variables_that_a_match_says_nothing_about_are_named(model, compare):
+    def port(x):
+        x *= 2
+
+    text = str(compare(model.force, port, (X,)))
+
+    assert "uses mean, in a module or a COMMON block, and that is still zero" in text
+    assert "may also set offset, which is private" in text
+    assert compare(model.force, port, {"x": X, "mean": 0.3}).verdict == "mismatch"
+
+
 def test_a_truth_that_differs_from_the_gold_does_not_inflate_the_scale(model, compare):
     x = np.append(X, -0.99)
 

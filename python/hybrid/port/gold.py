@@ -159,6 +159,7 @@ class LoadedGold(DerivedGold):
                 f"The gold also changes {', '.join(variables)}, in a module or a COMMON block. A port must "
                 "do the same, unless that is named as scratch."
             )
+        findings += self._on_variables(arguments)
         if self._keeps_state(arguments):
             findings.append("The gold keeps state between calls. Only its first call is judged.")
         return findings + self._unreached(arguments)
@@ -238,6 +239,24 @@ class LoadedGold(DerivedGold):
             return in_child(agrees, timeout=60 + 10 * self._seconds)
         except (GoldError, ChildDiedError):
             return False
+
+    def _on_variables(self, arguments: Arguments) -> list[str]:
+        signature, catalog, findings = self.signature, self.build.catalog, []
+        if hidden := sorted(n for n in signature.assigned_variables if not program.readable(n, catalog)):
+            findings.append(
+                f"The gold may also set {', '.join(hidden)}, which is private or cannot be passed to Python, "
+                "and is not judged."
+            )
+        started = self._start(self.build, arguments[STATE])
+        only_read = sorted(signature.used_variables - signature.assigned_variables - arguments.keys())
+        values = {n: started.get(keys[0]) for n in only_read if (keys := program.settable(n, catalog))}
+        reals = {name: value for name, value in values.items() if np.asarray(value).dtype.kind in "fc"}
+        if zeros := [name for name, value in reals.items() if not value.any()]:
+            findings.append(
+                f"The gold uses {', '.join(zeros)}, in a module or a COMMON block, and that is still zero. A "
+                "fault in a term that it scales cannot be seen. Give it a value, or name a set-up routine."
+            )
+        return findings
 
     def _keeps_state(self, arguments: Arguments) -> bool:
         started = self._start(self.build, arguments[STATE])

@@ -41,6 +41,12 @@ contains
     copy = field(:9)
   end subroutine
 
+  subroutine force(x)
+    real(dp), intent(inout) :: x(:)
+    x = 2 * x + mean * x**2
+    offset = x(1)
+  end subroutine
+
   subroutine counted(n, x)
     integer, intent(in) :: n
     real(dp), intent(inout) :: x(n)

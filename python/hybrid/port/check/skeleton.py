@@ -30,6 +30,14 @@ def skeleton(signature: Signature) -> str:
         "//",
         "// Arrays arrive in Fortran order: the first index varies fastest. Here it counts from 0.",
     ]
+    if signature.used_variables:
+        names = ", ".join(sorted(signature.used_variables))
+        lines += textwrap.wrap(
+            f"It also uses {names}, in modules or COMMON. A kernel may take the public ones by name.",
+            110,
+            initial_indent="// ",
+            subsequent_indent="// ",
+        )
     if extents:
         launch = ",".join(extent or "N" for extent in extents).replace(" ", "")
         lines.append(f"// Launch it with --extent {shlex.quote(launch)}")

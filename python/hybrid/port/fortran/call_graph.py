@@ -1,4 +1,4 @@
-"""What a routine and all that it calls do with precision."""
+"""What a routine and all that it calls do with precision, and with variables outside them."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from hybrid.port.fortran.dump import Scope, Symbol, Tree, parse_tree
 
 _PROCEDURE = re.compile(r"CALL ([\w.$]+)|(?<![\w:.$])([a-z][\w$]*)\[")
 _REFERENCE = re.compile(r":([a-z][\w$]*)")
+_ASSIGNED = re.compile(r"ASSIGN [\w$]+:([a-z][\w$]*)")
 _LITERAL = re.compile(r"(?<![\w.])\d\.\d+(?:e-?\d+)?")
 _UNFORMATTED = re.compile(r"(?m)^(?:\d+ +)?READ UNIT=(?!.*(?:FMT|NML)=)")
 _REINTERPRETS = re.compile(r"\b_*transfer\d*\[")
@@ -26,6 +27,8 @@ class _Body:
     real_kinds: set[int] = field(default_factory=set)
     converted_kinds: set[int] = field(default_factory=set)
     unpromotable: str | None = None
+    used_variables: set[str] = field(default_factory=set)
+    assigned_variables: set[str] = field(default_factory=set)
 
 
 class CallGraph:
@@ -52,6 +55,8 @@ class CallGraph:
             "single_precision": tuple(dict.fromkeys(item for b in bodies for item in b.single_precision)),
             "foreign_calls": frozenset().union(*(body.foreign for body in bodies)),
             "converted_kinds": frozenset().union(*(body.converted_kinds for body in bodies)),
+            "used_variables": frozenset().union(*(body.used_variables for body in bodies)),
+            "assigned_variables": frozenset().union(*(body.assigned_variables for body in bodies)),
             "unpromotable": next((body.unpromotable for body in bodies if body.unpromotable), None),
             "real_kind": max(kinds or {kind for body in bodies for kind in body.real_kinds}, default=None),
         }
@@ -64,10 +69,13 @@ class CallGraph:
             symbol = found[1] if found else Symbol(name)
             if "PROCEDURE" in symbol.attributes or not found:
                 self._add_call(body, symbol)
+            if found and _is_shared(*found):
+                body.used_variables.add(name)
             if (kind := _real_kind(symbol)) and "VARIABLE" in symbol.attributes:
                 body.real_kinds.add(kind)
                 if kind == 4:
                     body.single_precision.append(f"the variable {name} in {scope.name}")
+        body.assigned_variables = body.used_variables.intersection(_ASSIGNED.findall(code))
         for literal in filter(_was_rounded_to_single, map(float, dict.fromkeys(_LITERAL.findall(code)))):
             body.single_precision.append(f"the literal {np.float32(literal)!s} in {scope.name}")
 
@@ -97,6 +105,13 @@ class CallGraph:
             body.callees += scopes
         elif "PROCEDURE" in attributes and not symbol.name.startswith(("_", "omp_", "acc_", "ieee_", "c_")):
             body.foreign.add(symbol.name)
+
+
+def _is_shared(home: Scope, symbol: Symbol) -> bool:
+    """Whether it is a variable of a module or of a COMMON block."""
+    unit = home.symbols.get(home.name)
+    is_outside = symbol.home or "IN-COMMON" in symbol.attributes or (unit and "MODULE" in unit.attributes)
+    return bool(is_outside) and "VARIABLE" in symbol.attributes
 
 
 def _has_no_interface(symbol: Symbol) -> bool:

@@ -137,6 +137,10 @@ class Signature:
     """The procedures that it may reach and that are not in the sources."""
     converted_kinds: frozenset[int]
     """The kinds of the real constants and conversions that it passes to procedures with no interface."""
+    used_variables: frozenset[str]
+    """The module variables and COMMON members that it or its callees name, private ones too."""
+    assigned_variables: frozenset[str]
+    """Those of them that stand on the left of an assignment."""
     unpromotable: str | None
     """Why it would compute something else if its reals were wider."""
     real_kind: int | None
