@@ -105,14 +105,17 @@ def _has_ended(child: int) -> bool:
 
 def _end(child: int) -> int:
     """End the child and all that it started, and return its status."""
+    for send, number in ((os.killpg, signal.SIGTERM), (os.kill, signal.SIGKILL)):
+        with contextlib.suppress(OSError):
+            send(child, number)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    # A compiler gets a moment to remove its temporary files. This ends as soon as the group is empty.
     with contextlib.suppress(OSError):
-        # A compiler removes its temporary files on the first of these.
-        os.killpg(child, signal.SIGTERM)
-        time.sleep(0.01)
+        for _ in range(30):
+            os.killpg(child, 0)
+            time.sleep(0.01)
         os.killpg(child, signal.SIGKILL)
-    with contextlib.suppress(OSError):
-        os.kill(child, signal.SIGKILL)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return status
 
 
 def _cause_of_death(status: int, timeout: float) -> str:
