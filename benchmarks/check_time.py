@@ -22,7 +22,9 @@ def seconds(example: str, cache: str) -> float:
     command = [sys.executable, "-m", "hybrid", "check", *COMMANDS[example].split()]
     environment = os.environ | {"XDG_CACHE_HOME": cache}
     start = time.perf_counter()
-    subprocess.run(command, cwd=EXAMPLES / example.partition(",")[0], env=environment, check=True, capture_output=True)
+    subprocess.run(
+        command, cwd=EXAMPLES / example.partition(",")[0], env=environment, check=True, capture_output=True
+    )
     return time.perf_counter() - start
 
 

@@ -78,7 +78,7 @@ class DerivedGold(Gold):
             if isinstance(value, np.ndarray) and value.dtype.kind in "iufc" and not value.any():
                 varied[name] = np.ones_like(value)
                 if value.dtype.kind in "fc":
-                    varied[name] *= random.uniform(0.5, 1, value.shape).astype(value.real.dtype)
+                    varied[name] *= random.uniform(0.5, 1, value.shape)
         return varied
 
     def describe(self, arguments: Arguments) -> Description:
