@@ -132,6 +132,14 @@ def test_a_truth_that_differs_from_the_gold_does_not_inflate_the_scale(model, co
     assert compare(model.fill_gaps, lambda x: np.where(x > -0.95, x / 3, 1e300), (x,)).verdict == "mismatch"
 
 
+@pytest.mark.parametrize(("digits", "verdict"), [(15, "match"), (16, "mismatch"), (33, "mismatch")])
+def test_a_truth_that_differs_slightly_is_not_taken_for_rounding(model, compare, digits, verdict):
+    def port(x):
+        x += 1e-5 * digits * x
+
+    assert compare(model.nudge, port, (X,)).verdict == verdict
+
+
 def test_a_gold_that_changes_nothing_is_inconclusive(model, compare):
     assert compare(model.clip, lambda x: None, (X,)).verdict == "inconclusive"
 

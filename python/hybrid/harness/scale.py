@@ -22,8 +22,6 @@ COPIES = 8
 SLOWEST_SECONDS = 600
 """A truth that was found to be quick enough has hung when it takes this long."""
 MOST_ON_BRANCHES = 0.05
-# Past this share of an element, a gap between gold and truth is not taken for rounding.
-_MOST_ROUNDING = 2**-8
 
 Evaluate = Callable[[Arguments], Outputs]
 _Value = TypeVar("_Value")
@@ -140,8 +138,9 @@ def _reference(
     left_out = _on_branch(floor, response)
 
     # With huge, epsilon or random_number the wider build is another computation, and would inflate the scale.
-    size = _size(gold)
-    rounding = np.maximum(_MOST_ROUNDING * size, response.far) + MAX_SCORE * _unit(gold) * _typical(size)
+    # Rounding is believed to have taken up to two thirds of the gold's digits.
+    size, unit = _size(gold), _unit(gold)
+    rounding = np.maximum(unit ** (1 / 3) * size, response.far) + MAX_SCORE * unit * _typical(size)
     apart = ~(error <= _with_tiny(rounding, gold)) & np.isfinite(gold) & ~left_out
     if not apart.any():
         return Reference(truth, scale, left_out)

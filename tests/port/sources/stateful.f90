@@ -62,6 +62,11 @@ contains
     y = merge(x / 3, huge(x), x > -0.95_dp)
   end subroutine
 
+  subroutine nudge(x)
+    real(dp), intent(inout) :: x(:)
+    x = x * (1 + 1e-5_dp * precision(x))
+  end subroutine
+
   subroutine clip(n, x, lowest)
     integer, intent(in) :: n
     real(dp), intent(inout) :: x(-1:n - 2)
