@@ -29,9 +29,9 @@ $(VENV)/.hybrid: pyproject.toml
 	@PYTHON="$(PYTHON)" tools/set-up "$(VENV)"
 	@touch $@
 
-$(VENV)/.hybrid-dev: $(VENV)/.hybrid
+$(VENV)/.hybrid-dev: pyproject.toml
 	@PYTHON="$(PYTHON)" tools/set-up "$(VENV)" dev
-	@touch $@
+	@touch $@ $(VENV)/.hybrid
 
 $(VENV)/.linters: $(VENV)/.hybrid-dev tools/linters.txt
 	@echo "Installing the linters"
