@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,11 @@ import scipy.sparse as sp
 import hybrid
 from hybrid import fortran, gpu
 from hybrid.device import Source
+from hybrid.harness.buffers import mark
 from hybrid.harness.decoys import cut_to_11_bits
+from hybrid.harness.diagnosis import diagnose
+from hybrid.harness.judge import Standard
+from hybrid.harness.protocol import Reference, Rules
 from hybrid.testing import assert_matches
 from spmv.spmv_samples import random_values, sample
 
@@ -91,6 +96,8 @@ def test_a_wrapper_that_looks_like_a_built_in_port_is_itself_judged():
         (lambda m, x: (m @ x).astype("float64"), "Its y is float64, but the gold's is float32"),
         (lambda m, x: (m @ x)[:, None], "has shape (100, 1)"),
         (lambda m, x: None, "never written"),
+        (lambda m, x: sys.exit(0), "crashed with SystemExit"),
+        (lambda m, x: np.ma.masked_less(m @ x, 0), "masked elements"),
         (lambda m, x: 1 / 0, "crashed with ZeroDivisionError"),
         (lambda m, x: (m @ x, x.fill(0))[0], "changed the input x"),
         (lambda m, x: (m @ x, setattr(m, "data", -m.data))[0], "changed the input m"),
@@ -150,6 +157,39 @@ def test_an_infinity_must_land_where_the_gold_puts_it():
     identity, x = sp.eye_array(3, format="csr"), np.array([0.1, np.inf, 0.3])
     assert judged(lambda m, x: m @ x, (identity, x)).verdict == "match"
     assert judged(lambda m, x: np.nan_to_num(m @ x), (identity, x)).verdict == "mismatch"
+
+
+def test_an_infinite_input_does_not_excuse_an_overflow_with_no_truth():
+    def grow(x):
+        with np.errstate(over="ignore"):
+            return np.exp(1000 * x)
+
+    assert (
+        hybrid.compare(grow, grow, (np.array([np.inf, 0.9, 0.01]),), device="emulator").verdict
+        == "inconclusive"
+    )
+
+
+def test_a_port_that_updates_the_values_may_not_scramble_the_indices():
+    def double(m):
+        m.data *= 2
+
+    def scramble(m):
+        double(m)
+        m.indices[:] = m.indices[::-1].copy()
+
+    report = hybrid.compare(double, scramble, (MATRIX,), device="emulator")
+    assert report.reports[0].results[0].findings == ["It wrote into the indices of m."]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_adding_to_an_output_that_was_never_zeroed_gets_a_hint(dtype):
+    standard = Standard(np.array(203, dtype), Reference(), Rules())
+    with np.errstate(invalid="ignore"):
+        result = (mark(np.dtype(dtype)) + standard.gold).reshape(())
+    assert "starts as a mark, not as zero" in " ".join(
+        diagnose("total", standard, result, standard.judge(result))
+    )
 
 
 def test_inputs_that_hide_lost_precision_get_a_finding():

@@ -119,6 +119,13 @@ def test_a_broken_matrix_is_refused_and_out_is_kept(routines, format, part, posi
     assert (out == 7).all()
 
 
+def test_a_list_of_lists_with_more_rows_than_its_shape_is_refused():
+    matrix = sp.lil_array(np.eye(3))
+    matrix.rows, matrix.data = np.tile(matrix.rows, 2), np.tile(matrix.data, 2)
+    with pytest.raises(ValueError, match="Rebuild the matrix"):
+        fortran.spmv(matrix, np.ones(3))
+
+
 @pytest.mark.parametrize(
     ("x", "out", "error", "message"),
     [

@@ -18,7 +18,11 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._homes:
             return None
-        command: click.Command = importlib.import_module(self._homes[cmd_name][0]).command
+        try:
+            command: click.Command = importlib.import_module(self._homes[cmd_name][0]).command
+        except KeyboardInterrupt:
+            # click would exit with 1, which here means a mismatch.
+            raise SystemExit(130) from None
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -40,6 +40,9 @@ class Source:
     symbols: tuple[str, ...] = ()
     """The ``__constant__`` variables that the host will set."""
 
+    watched: bool = False
+    """Whether the emulator looks for threads that write to one place, which makes it slower."""
+
     def read(self) -> str:
         return read_code(self.path) if self.text is None else self.text
 
@@ -58,7 +61,10 @@ class Source:
                     if header not in texts and header.is_file():
                         texts[header] = read_code(header)
                         unscanned.append(header)
-        return [repr((self.path.name, self.kernels, self.symbols, self.defines, self.fused)), *texts.values()]
+        return [
+            repr((self.path.name, self.kernels, self.symbols, self.defines, self.fused, self.watched)),
+            *texts.values(),
+        ]
 
     def _folders(self) -> tuple[Path, ...]:
         return (self.path.resolve().parent, *self.include_folders, SHARED_HEADERS)

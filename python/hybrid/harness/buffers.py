@@ -119,12 +119,12 @@ class Workspace:
         buffer = self._buffers[name][0]
         return buffer.device.copy_out(buffer.array, out)
 
-    def holds(self, name: str, value: Any) -> bool:
-        """Whether the argument `name` still has the bits of `value`."""
+    def holds(self, name: str, value: Any, skip: int = 0) -> bool:
+        """Whether the argument `name` still has the bits of `value`, apart from its first `skip` arrays."""
         buffers, argument = self._buffers[name], self.arguments[name]
         arrays = [argument] if len(buffers) == 1 else [getattr(argument, part) for part in _CSR_PARTS]
-        on_host = arrays if buffers[0].device.xp is np else map(self._device.copy_out, arrays)
-        return all(same_bits(now, then) for now, then in zip(on_host, arrays_of(value), strict=True))
+        on_host = arrays[skip:] if buffers[0].device.xp is np else map(self._device.copy_out, arrays[skip:])
+        return all(same_bits(now, then) for now, then in zip(on_host, arrays_of(value)[skip:], strict=True))
 
     def overruns(self) -> list[str]:
         """Each place outside a buffer that was written, such as "past the end of y"."""

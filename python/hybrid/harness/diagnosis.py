@@ -87,11 +87,26 @@ def _counts(
         "NaN, from reading outside an array": from_guard,
         "NaN": (values != values) & ~(unwritten | from_blank | from_guard),
     }
-    return [
+    findings = [
         f"Elements of {name} that are {what}: {found.sum():,}." if result.ndim else f"{name} is {what}."
         for what, found in counts.items()
         if found.any()
     ]
+    if before is None and _may_add_to_mark(result, wrong, standard.gold):
+        findings.append(
+            f"{name} starts as a mark, not as zero. If the port adds to it, or takes an atomic maximum, "
+            "set it first in a Python port, as your host code does."
+        )
+    return findings
+
+
+def _may_add_to_mark(result: HostArray, wrong: HostArray, gold: HostArray) -> bool:
+    """Only where every element is wrong: otherwise the port has set some itself."""
+    if not wrong.all():
+        return False
+    if result.dtype.kind in "iu":
+        return bool(is_unwritten(np.asarray(np.subtract(result, gold))).all() or is_unwritten(result).all())
+    return result.dtype.kind in "fc" and bool(np.isnan(result).all())
 
 
 def _region(name: str, standard: Standard, wrong: HostArray, before: HostArray | None) -> list[str]:

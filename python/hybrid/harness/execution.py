@@ -86,7 +86,11 @@ class Runner:
         ]
         with self._stage("download"):
             outputs = self.download([*self.blanks, *changed], returned)
-        return Aftermath(outputs, self.workspace.overruns())
+        # Of a sparse matrix, only the values can be an output.
+        scrambled = [name for name in changed if not self.workspace.holds(name, self.arguments[name], skip=1)]
+        return Aftermath(
+            outputs, [*self.workspace.overruns(), *(f"into the indices of {name}" for name in scrambled)]
+        )
 
     def download(self, names: list[str], returned: Mapping[str, Any], into: Outputs | None = None) -> Outputs:
         """Host copies of the named buffers, and of what the call returned in their place or beside them."""
@@ -108,4 +112,6 @@ class Runner:
 
 
 def _own_copy(value: Any) -> HostArray:
+    if np.ma.is_masked(value):
+        raise TypeError("A result has masked elements, which cannot be judged. Return its filled() array.")
     return np.asarray(to_host(value)) if is_on_gpu(value) else np.array(value)

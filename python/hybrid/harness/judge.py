@@ -92,7 +92,8 @@ class Standard:
 
         def count(gold: HostArray, truth: HostArray | None) -> int:
             undefined = ~np.isfinite(gold) & ~is_unwritten(gold)
-            if inputs_hold_infinity:
+            # An infinity that the inputs brought is no overflow, but only a truth tells the two apart.
+            if inputs_hold_infinity and (truth is not None or self.demands_bits):
                 undefined &= gold != (gold if truth is None else truth)
             return int(np.count_nonzero(undefined))
 

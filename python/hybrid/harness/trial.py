@@ -41,8 +41,12 @@ def try_port(
         return Result(name=port.name, ran_on=ran_on, verdict="not_run", findings=[str(error)])
     except (CompileError, InputError, TooLargeError):
         raise
-    except Exception as error:
-        finding = f"It crashed with {type(error).__name__}: {error}"
+    except (Exception, SystemExit) as error:
+        finding = (
+            str(error)
+            if isinstance(error, LaunchError)
+            else f"It crashed with {type(error).__name__}: {error}"
+        )
         return Result(name=port.name, ran_on=ran_on, verdict="mismatch", findings=[finding])
 
 

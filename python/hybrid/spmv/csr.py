@@ -116,8 +116,10 @@ def safe_tocsr(matrix: Any) -> Any:
         matrix.check_format(full_check=True)
     elif matrix.format == "dia":
         matrix = type(matrix)((matrix.data, matrix.offsets), shape=matrix.shape)
-    elif matrix.format == "lil" and list(map(len, matrix.rows)) != list(map(len, matrix.data)):
-        raise ValueError("rows and data differ in length. Rebuild the matrix.")
+    elif matrix.format == "lil":
+        lengths = list(map(len, matrix.rows))
+        if len(lengths) != matrix.shape[0] or lengths != list(map(len, matrix.data)):
+            raise ValueError("rows and data do not fit each other, or the shape. Rebuild the matrix.")
     return matrix.tocsr()
 
 

@@ -62,9 +62,22 @@ def load_kernels(source: Source) -> ctypes.CDLL:
         options = (f"-I{_FOLDER}", *source.preprocessor_options())
         expanded = _run_compiler(subject, "-E", *options, "-x", "c++", "-", text=unit, folder=folder)
         expanded = _DYNAMIC_SHARED.sub(_AS_POINTER, expanded)
+        # Linked apart, so that the scheduler gets the sanitizer's calls, and its library is left out.
+        watch = ("-fsanitize=thread", "-fno-threadsafe-statics") if source.watched else ()
         _run_compiler(
-            subject, "-shared", "-x", "c++-cpp-output", "-", "-o", "kernels.so", text=expanded, folder=folder
+            subject,
+            "-c",
+            *watch,
+            "-x",
+            "c++-cpp-output",
+            "-",
+            "-o",
+            "kernels.o",
+            text=expanded,
+            folder=folder,
         )
+        _run_compiler(subject, "-shared", "kernels.o", "-o", "kernels.so", folder=folder)
+        (folder / "kernels.o").unlink()
 
     load_scheduler()
     folder = cached_build("emulated", [*_toolchain_key(), *source.cache_key()], build)

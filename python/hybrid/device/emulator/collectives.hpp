@@ -43,9 +43,9 @@ inline int __syncthreads_count(int vote) { return hybrid_emulator::meet_block(vo
 inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
 inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 inline void __syncwarp(uint64_t mask = ~0ULL) { hybrid_emulator::meet_warp(mask, 0); }
-inline void __threadfence() {}
-inline void __threadfence_block() {}
-inline void __threadfence_system() {}
+inline void __threadfence() { hybrid_emulator::fence(); }
+inline void __threadfence_block() { hybrid_emulator::fence(); }
+inline void __threadfence_system() { hybrid_emulator::fence(); }
 
 template <typename T>
 T __shfl_sync(uint64_t mask, T value, int source, int width = warpSize) {
@@ -75,10 +75,10 @@ inline hybrid_emulator::Ballot __ballot_sync(uint64_t mask, int vote) {
 inline int __any_sync(uint64_t mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(uint64_t mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 
-// One fiber runs at a time, so a plain update is atomic.
+// One fiber runs at a time, so a plain update is atomic. The watch for races must not see it.
 #define HYBRID_UPDATE(atomic, expression)         \
   template <typename T>                           \
-  T atomic(T* address, std::common_type_t<T> b) { \
+  __attribute__((no_sanitize("thread"))) T atomic(T* address, std::common_type_t<T> b) { \
     const T a = *address;                         \
     *address = expression;                        \
     return a;                                     \

@@ -28,6 +28,7 @@ _SHARED_LIMIT = 227 * 1024
 _FAULTS = {
     1: "its threads wait at different barriers or shuffles, so it would hang",
     2: "it wrote past its dynamic shared memory",
+    3: "it has a race. Two threads write different values to one place, with no atomic or barrier between",
 }
 
 _reversed: ContextVar[bool] = ContextVar("reverse_order", default=False)

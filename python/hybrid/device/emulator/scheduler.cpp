@@ -11,6 +11,8 @@
 #include <cstring>
 #include <vector>
 
+#include "races.hpp"
+
 namespace hybrid_emulator {
 
 constexpr int kGuardBytes = 1024;
@@ -20,15 +22,23 @@ alignas(1024) unsigned char dynamic_shared[256 * 1024];
 
 namespace {
 
-enum Fault { kNone, kDeadlock, kSharedOverrun };
+enum Fault { kNone, kDeadlock, kSharedOverrun, kRace };
 // As a float or a double, this byte makes a NaN.
 constexpr unsigned char kPoison = 0xff, kGuard = 0xfb;
 // More than the 512 KiB of local memory that a GPU gives a thread.
 constexpr std::size_t kStackBytes = 1024 * 1024;
 
+struct Span {
+  char* start;
+  std::size_t bytes;
+
+  bool holds(const void* address) const { return std::size_t(static_cast<const char*>(address) - start) < bytes; }
+};
+
 // swapcontext makes a system call at each switch, so it only starts a fiber, and _longjmp does the rest.
 struct Fiber {
   jmp_buf resume;
+  Span stack;
 };
 
 struct Thread {
@@ -46,6 +56,8 @@ jmp_buf scheduler;
 std::vector<Fiber*> idle_fibers;
 std::uint64_t met_words[kMaxLanes];
 Votes votes;
+Span static_shared;
+RaceWatch races;
 
 void switch_to(jmp_buf from, jmp_buf to) {
   if (!_setjmp(from)) _longjmp(to, 1);
@@ -73,6 +85,7 @@ void give_fiber(Thread& thread) {
   context.uc_stack.ss_size = kStackBytes;
   context.uc_stack.ss_sp =
       mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  thread.fiber->stack = {static_cast<char*>(context.uc_stack.ss_sp), kStackBytes};
   mprotect(context.uc_stack.ss_sp, 65536, PROT_NONE);
   // Stacks that all start at the same offset in a page would fight over a few cache sets.
   static unsigned created = 0;
@@ -87,6 +100,8 @@ void resume(Thread& thread, int thread_lane) {
   lane = thread_lane;
   if (!thread.fiber) give_fiber(thread);
   switch_to(scheduler, thread.fiber->resume);
+  running = nullptr;
+  races.finish_write();
   if (thread.state == Thread::kReturned) idle_fibers.push_back(thread.fiber);
 }
 
@@ -112,6 +127,7 @@ bool release_lanes(Thread* warp, int lanes) {
     }
     released = true;
   }
+  if (released) races.note_warp_meeting((warp - threads) / launch->entry.warp_size);
   return released;
 }
 
@@ -127,6 +143,7 @@ void run_warp(Thread* warp, int lanes) {
 }
 
 Fault run_block() {
+  races.start_block();
   int count = 0;
   for (unsigned z = 0; z < blockDim.z; ++z) {
     for (unsigned y = 0; y < blockDim.y; ++y) {
@@ -139,6 +156,7 @@ Fault run_block() {
       const int first = in_turn(turn, warps) * warp_size;
       run_warp(threads + first, std::min(warp_size, count - first));
     }
+    races.note_barrier();
     votes = {};
     for (Thread* thread = threads; thread < threads + count; ++thread) {
       if (thread->state == Thread::kAtWarp) return kDeadlock;
@@ -148,13 +166,8 @@ Fault run_block() {
       votes.all += 1;
     }
   } while (votes.all);
-  return kNone;
+  return races.has_seen_race() ? kRace : kNone;
 }
-
-struct Span {
-  char* start;
-  std::size_t bytes;
-};
 
 Span thread_local_storage_around(void* address) {
   Span found = {static_cast<char*>(address), 0};
@@ -163,7 +176,7 @@ Span thread_local_storage_around(void* address) {
     char* const start = static_cast<char*>(library->dlpi_tls_data);
     for (int k = 0; start && k < library->dlpi_phnum; ++k) {
       const auto& segment = library->dlpi_phdr[k];
-      if (segment.p_type == PT_TLS && start <= span.start && span.start < start + segment.p_memsz) {
+      if (segment.p_type == PT_TLS && Span{start, segment.p_memsz}.holds(span.start)) {
         span = {start, segment.p_memsz};
         return 1;
       }
@@ -174,7 +187,17 @@ Span thread_local_storage_around(void* address) {
   return found;
 }
 
+// Watching is slow, so only the run in reverse order does it.
+void before_write(const void* address, int bytes) {
+  if (!running || !launch->reversed || running->fiber->stack.holds(address)) return;
+  const bool is_shared = static_shared.holds(address) ||
+                         Span{reinterpret_cast<char*>(dynamic_shared), sizeof dynamic_shared}.holds(address);
+  races.before_write(address, bytes, is_shared, running - threads, launch->entry.warp_size);
+}
+
 }  // namespace
+
+void fence() { races.note_fence(); }
 
 Votes meet_block(bool vote) {
   running->state = Thread::kAtBlock;
@@ -196,7 +219,8 @@ extern "C" int hybrid_run_blocks(const Launch* request, long long first, long lo
   gridDim = launch->grid;
   blockDim = launch->block;
   const long long plane = 1LL * gridDim.x * gridDim.y;
-  const Span static_shared = thread_local_storage_around(launch->entry.shared_anchor());
+  if (first == 0) races.start_launch();
+  static_shared = thread_local_storage_around(launch->entry.shared_anchor());
   unsigned char* const guard = dynamic_shared + launch->shared_bytes;
   std::memset(guard, kGuard, kGuardBytes);
 
@@ -210,5 +234,30 @@ extern "C" int hybrid_run_blocks(const Launch* request, long long first, long lo
   }
   return std::count(guard, guard + kGuardBytes, kGuard) == kGuardBytes ? kNone : kSharedOverrun;
 }
+
+// Code that is built with -fsanitize=thread calls these before each access. They stand in for the
+// sanitizer's own library. Writes of under four bytes are not watched.
+#define HYBRID_ON_ACCESS(kind, bytes)                \
+  extern "C" void __tsan_##kind##read##bytes() {}    \
+  extern "C" void __tsan_##kind##write##bytes(void* address) { \
+    if (bytes >= 4) before_write(address, bytes);    \
+  }
+#define HYBRID_ON_EITHER_ALIGNMENT(bytes) HYBRID_ON_ACCESS(, bytes) HYBRID_ON_ACCESS(unaligned_, bytes)
+// clang-format off
+HYBRID_ON_EITHER_ALIGNMENT(1)
+HYBRID_ON_EITHER_ALIGNMENT(2)
+HYBRID_ON_EITHER_ALIGNMENT(4)
+HYBRID_ON_EITHER_ALIGNMENT(8)
+HYBRID_ON_EITHER_ALIGNMENT(16)
+extern "C" void __tsan_write_range(void* address, std::size_t bytes) {
+  if (bytes >= 4) before_write(address, std::min<std::size_t>(bytes, 16));
+}
+// clang-format on
+extern "C" void __tsan_read_range() {}
+extern "C" void __tsan_init() {}
+extern "C" void __tsan_func_entry() {}
+extern "C" void __tsan_func_exit() {}
+extern "C" void __tsan_vptr_read() {}
+extern "C" void __tsan_vptr_update() {}
 
 }  // namespace hybrid_emulator

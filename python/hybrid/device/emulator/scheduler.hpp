@@ -31,6 +31,8 @@ struct Meeting {
 };
 Meeting meet_warp(LaneMask mask, std::uint64_t word);
 
+void fence();
+
 struct Entry {
   void (*call)(void* const* arguments);
   // An address in the library's thread-local storage, which is its static shared memory.

@@ -122,6 +122,7 @@ def _source(file: CudaFile, names: Sequence[str], defines: tuple[str, ...], cond
         include_folders=(OWN_HEADERS,),
         text="\n".join([f'#include "{OWN_HEADERS / "prelude.cuh"}"', file.device_code, head, *cases, "}}"]),
         symbols=tuple(symbols),
+        watched=True,
     )
 
 
