@@ -37,7 +37,7 @@ def test_a_port_that_dies_is_a_mismatch_and_the_next_still_runs(check):
     assert "Segmentation fault" in crashed
     assert "last words" in crashed
     assert "over 2 s" in hung
-    assert "ended the process" in left
+    assert "crashed with SystemExit" in left
 
 
 def is_running(pid):
