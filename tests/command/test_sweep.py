@@ -1,7 +1,6 @@
 import itertools
 import json
 import math
-from pathlib import Path
 
 import click
 import pytest
@@ -61,17 +60,6 @@ def test_the_dense_routines_sweep_their_order(hybrid, line):
 
     assert outcome.exit_code == 0
     assert [each["problem"]["rows"] for each in json.loads(outcome.stdout)["reports"]] == [2, 3]
-
-
-def test_check_sweeps_the_names_that_it_is_given(hybrid):
-    heat = Path(__file__).parents[2] / "examples" / "heat"
-    options = ["--set", "alpha=0.2", "--extent", "nx,ny", "--sweep", "NX,ny=4:5", "--json", "-"]
-
-    outcome = hybrid(["check", str(heat / "heat.f90"), "--port", f"{heat}/heat.cu:relax_with_slip", *options])
-
-    reports = json.loads(outcome.stdout)["reports"]
-    assert outcome.exit_code == 1
-    assert [each["results"][0]["error_maps"][0]["shape"] for each in reports] == [[4, 4], [5, 5]]
 
 
 def test_every_size_is_judged(hybrid, monkeypatch):

@@ -123,3 +123,17 @@ def test_values_are_read_as_people_write_them(text, type_name, value):
 def test_a_value_that_could_be_misread_is_refused(text, type_name):
     with pytest.raises(InputError):
         literals.parse(text, type_name, "")
+
+
+def test_a_sweep_moves_the_names_that_it_is_given(check):
+    options = "--set alpha=0.2 --extent nx,ny --sweep NX,ny=4:5 --json -"
+
+    run = check(
+        "heat.f90 --port heat.cu:relax_with_slip",
+        options,
+        cwd=Path(__file__).parents[3] / "examples" / "heat",
+    )
+
+    reports = json.loads(run.out)["reports"]
+    assert run.status == 1
+    assert [each["results"][0]["error_maps"][0]["shape"] for each in reports] == [[4, 4], [5, 5]]
