@@ -117,8 +117,8 @@ def test_more_than_two_to_the_31_entries(cupy, device):
     from hybrid.spmv.planning import make_plan
 
     rows, width = 2**24 + 1000, 128
-    if cupy.cuda.runtime.memGetInfo()[0] < 50e9:
-        pytest.skip("needs 50 GB of GPU memory")
+    if cupy.cuda.runtime.memGetInfo()[0] < 70e9:
+        pytest.skip("needs 70 GB of free GPU memory")
     starts = cupy.arange(rows, dtype="int64")
     indices = (starts[:, None] + cupy.arange(width)).ravel()
     values = cupy.empty((rows, width), "float32")

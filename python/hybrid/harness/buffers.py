@@ -1,12 +1,13 @@
 """Private copies of a call's arguments, each between guard bands, on the host or on a device."""
 
 import copy
+import importlib
 import math
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from hybrid.device import Device, select_device
 from hybrid.harness.chunks import same_bits
@@ -43,9 +44,14 @@ def marks_in(values: HostArray) -> tuple[HostArray, HostArray]:
     return is_marked & is_blank, is_marked & ~is_blank
 
 
+def is_sparse(value: Any) -> bool:
+    """Importing SciPy would be a tenth of a small check, and without it nothing can be sparse."""
+    return "scipy.sparse" in sys.modules and bool(importlib.import_module("scipy.sparse").issparse(value))
+
+
 def arrays_of(value: Any) -> list[Any]:
     """The arrays that make up an argument: none for a plain value."""
-    if scipy.sparse.issparse(value):
+    if is_sparse(value):
         return [getattr(value, part) for part in _CSR_PARTS]
     return [value] if isinstance(value, np.ndarray | Blank) else []
 
@@ -60,7 +66,7 @@ def map_floats(arguments: Arguments, change: Callable[[HostArray], HostArray]) -
     """`arguments` with `change` applied to each real or complex array, and to each matrix's values."""
 
     def changed(value: Any) -> Any:
-        if scipy.sparse.issparse(value):
+        if is_sparse(value):
             value = copy.copy(value)
             value.data = changed(value.data)
         return change(value) if isinstance(value, np.ndarray) and value.dtype.kind in "fc" else value

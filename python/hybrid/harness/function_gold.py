@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from hybrid.errors import GoldError, InputError, UnavailableError
 from hybrid.harness import calling
+from hybrid.harness.buffers import is_sparse
 from hybrid.harness.chunks import memory_order
 from hybrid.harness.derived import DerivedGold
 from hybrid.harness.protocol import Arguments, Blank, Call, Inputs
@@ -108,7 +108,7 @@ def _named(returned: Any, taken: Collection[str]) -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if scipy.sparse.issparse(value):
+    if is_sparse(value):
         return value.tocsr()
     if isinstance(value, np.ndarray | list):
         return host_array(value, name)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hybrid.harness.buffers import arrays_of, map_floats
-from hybrid.harness.decoys import cut_to_11_bits
 from hybrid.harness.protocol import Arguments, Blank
 from hybrid.operands import HostArray
 
@@ -69,7 +68,9 @@ def _moved(arguments: Arguments, move: _Move) -> Arguments:
 
 def _may_move(parts: HostArray) -> HostArray:
     """Zeros, masks and flags steer branches, so they stay."""
-    return np.asarray(~_is_whole(parts) & (parts != cut_to_11_bits(parts)))
+    with np.errstate(invalid="ignore"):
+        fits_in_11_bits = _is_whole(np.frexp(parts)[0] * 2048)
+    return np.asarray(~(fits_in_11_bits | _is_whole(parts)))
 
 
 def _is_whole(parts: HostArray) -> HostArray:

@@ -47,6 +47,11 @@ class Coverage:
         """gcov's record of each object's files, for the calls since the last time."""
         with tempfile.TemporaryDirectory() as scratch:
             self._image.library.hybrid_take_counts(os.fsencode(scratch))
+            if not any(Path(scratch).glob("*.gcda")):
+                # gcov would take that for a program that never ran, and no line would be listed.
+                raise UnavailableError(
+                    "The counts were not written. Install the libgcov that belongs to gfortran."
+                )
             notes = [Path(shutil.copy(path, scratch)).name for path in self._library.glob("*.gcno")]
             done = run([_gcov(), "--json-format", "--stdout", *notes], Path(scratch))
         if done.returncode != 0:
