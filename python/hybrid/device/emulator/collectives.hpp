@@ -76,12 +76,12 @@ inline int __any_sync(uint64_t mask, int vote) { return __ballot_sync(mask, vote
 inline int __all_sync(uint64_t mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 
 // One fiber runs at a time, so a plain update is atomic. The watch for races must not see it.
-#define HYBRID_UPDATE(atomic, expression)         \
-  template <typename T>                           \
+#define HYBRID_UPDATE(atomic, expression)                                                \
+  template <typename T>                                                                  \
   __attribute__((no_sanitize("thread"))) T atomic(T* address, std::common_type_t<T> b) { \
-    const T a = *address;                         \
-    *address = expression;                        \
-    return a;                                     \
+    const T a = *address;                                                                \
+    *address = expression;                                                               \
+    return a;                                                                            \
   }
 #define HYBRID_UPDATE_AND_REDUCTION(atomic, reduction, expression)                    \
   HYBRID_UPDATE(atomic, expression)                                                   \

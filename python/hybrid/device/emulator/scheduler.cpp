@@ -32,7 +32,9 @@ struct Span {
   char* start;
   std::size_t bytes;
 
-  bool holds(const void* address) const { return std::size_t(static_cast<const char*>(address) - start) < bytes; }
+  bool holds(const void* address) const {
+    return std::size_t(static_cast<const char*>(address) - start) < bytes;
+  }
 };
 
 // swapcontext makes a system call at each switch, so it only starts a fiber, and _longjmp does the rest.
@@ -237,10 +239,10 @@ extern "C" int hybrid_run_blocks(const Launch* request, long long first, long lo
 
 // Code that is built with -fsanitize=thread calls these before each access. They stand in for the
 // sanitizer's own library. Writes of under four bytes are not watched.
-#define HYBRID_ON_ACCESS(kind, bytes)                \
-  extern "C" void __tsan_##kind##read##bytes() {}    \
+#define HYBRID_ON_ACCESS(kind, bytes)                          \
+  extern "C" void __tsan_##kind##read##bytes() {}              \
   extern "C" void __tsan_##kind##write##bytes(void* address) { \
-    if (bytes >= 4) before_write(address, bytes);    \
+    if (bytes >= 4) before_write(address, bytes);              \
   }
 #define HYBRID_ON_EITHER_ALIGNMENT(bytes) HYBRID_ON_ACCESS(, bytes) HYBRID_ON_ACCESS(unaligned_, bytes)
 // clang-format off
