@@ -112,6 +112,8 @@ def test_ctrl_c_ends_the_run_and_leaves_no_file(tmp_path):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        # A shell's background job inherits an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         assert run.stdout.readline() == "b from gold:\n"
         run.send_signal(signal.SIGINT)
