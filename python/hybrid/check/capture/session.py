@@ -16,14 +16,14 @@ from hybrid.check.inputs.archive import write_archive
 from hybrid.command.output import progress_display, warn
 from hybrid.command.status import Status, explain, first_that_applies, say
 from hybrid.errors import GoldError, HybridError, InputError, TooLargeError, UnavailableError
-from hybrid.languages.fortran.text.repair import NOT_BUILT
+from hybrid.languages.fortran.text.repair import NOT_BUILT, SUPPLY_ADVICE
 from hybrid.memory import format_bytes
 from hybrid.process.children import ChildDiedError, in_child
 from hybrid.report.wording import first_few, printable
 
 _LACKING = (
-    "Add the files or the folder that define what is missing, or its .mod files with -I. A call that passes "
-    "messages cannot be replayed: capture another, or a routine within it."
+    f"{SUPPLY_ADVICE} A call that passes messages cannot be replayed: "
+    "capture another, or a routine within it."
 )
 _MOST_NAMES = 6
 _SECONDS_TO_NOTICE = 1

@@ -28,7 +28,7 @@ from hybrid.harness.verdict.shakes import UNTIED, moved
 from hybrid.languages.fortran.call.snapshot import Snapshot
 from hybrid.languages.fortran.call.state import State
 from hybrid.languages.fortran.interface.values import is_same
-from hybrid.languages.fortran.text.repair import NOT_BUILT
+from hybrid.languages.fortran.text.repair import NOT_BUILT, SUPPLY_ADVICE
 from hybrid.memory import require_host_memory
 from hybrid.process import watchdog
 from hybrid.process.children import ChildDiedError, in_child
@@ -181,9 +181,7 @@ def _unasked(routine: GoldRoutine, case: Case, given: Given) -> frozenset[str]:
 
 def _failure(error: GoldError, maker: CaseMaker | None, may_hide_state: bool) -> Exception:
     if NOT_BUILT in str(error):
-        return InputError(
-            f"{error}\nAdd the files or the folder that define what is missing, or its .mod files with -I."
-        )
+        return InputError(f"{error}\n{SUPPLY_ADVICE}")
     lines = [about_the_gold(error)]
     if maker and (
         empty := [*maker.walk.absent, *(path for path, (_, spot) in maker.walk.leaves.items() if not spot)]

@@ -10,7 +10,7 @@ from hybrid.errors import InputError
 from hybrid.languages.fortran.interface.signature import DerivedType, Entity, Signature, Variable
 from hybrid.languages.fortran.interface.units import Unit
 from hybrid.languages.fortran.text.expansion import find_directives
-from hybrid.languages.fortran.text.repair import Gap
+from hybrid.languages.fortran.text.repair import SUPPLY_ADVICE, Gap
 
 Found = TypeVar("Found")
 
@@ -50,9 +50,7 @@ class Catalog:
         """A CALL that was cut matters only if it is reached."""
         for gap in self.gaps:
             if gap.procedure == routine.lower().rpartition(".")[2] and not gap.is_call:
-                raise InputError(
-                    f"{gap.message}. Add the files or the folder that define it, or its .mod files with -I."
-                )
+                raise InputError(f"{gap.message}. {SUPPLY_ADVICE}")
 
     def specifics(self, generic: str) -> list[Signature]:
         module, _, name = generic.lower().rpartition(".")

@@ -24,6 +24,7 @@ _TREE = "tree.txt"
 _ERROR = re.compile(r"(?m)^(.+?):(\d+):(?:\d+:)? (?:Fatal )?Error: (.*)")
 _NO_MODULE = re.compile(r"Cannot (?:open|read) module file '(\w+)\.mod'")
 _NO_HEADER = "open included file"
+_PERHAPS = ", perhaps because "
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _compile(text: str, form: str, setting: Setting, folder: Path) -> tuple[Fini
             "-fno-diagnostics-show-caret",
             *["-fimplicit-none"] * bool(repair.doubt),
         )
-        if not done.returncode or not any([_mend(repair, *error) for error in _errors(done.stderr)]):  # noqa: C419 (each is mended)
+        if not done.returncode or not _mend(repair, _errors(done.stderr)):
             break
     return done, repaired, repair
 
@@ -167,23 +168,29 @@ def _errors(messages: str) -> list[tuple[str, str, str]]:
     )
 
 
-def _mend(repair: Repair, file: str, number: str, error: str) -> bool:
-    if module := _NO_MODULE.search(error):
-        return repair.lose_module(
-            module[1], f"the module {module[1]} is missing (used at {Path(file).name}:{number})"
-        )
+def _mend(repair: Repair, errors: list[tuple[str, str, str]]) -> bool:
+    """Tell whether anything new was cut."""
+    for file, number, error in errors:
+        if module := _NO_MODULE.search(error):
+            return repair.lose_module(
+                module[1], f"the module {module[1]} is missing (used at {Path(file).name}:{number})"
+            )
+    # gfortran forgets the whole of a bad declaration, and then complains where its good variables are used.
+    return any(
+        sum(cut(file, int(number), error, _cause(repair, error)) for file, number, error in errors)
+        for cut in (repair.thin_at, repair.cut_at)
+    )
+
+
+def _cause(repair: Repair, error: str) -> str:
+    """The compiler does not say whether an error follows from what is missing, or is the line's own."""
     causes = [
         repair.doubt,
         *repair.missing.values(),
         *(cause for lost in repair.lost.values() for cause in lost.values()),
     ]
-    cause = next(filter(None, causes), None) if _NO_HEADER not in error else None
-    return repair.cut_at(
-        file,
-        int(number),
-        error,
-        f"{cause}, and: {error}" if cause and ", and: " not in cause else cause or error,
-    )
+    suspect = next(filter(None, causes), "").rpartition(_PERHAPS)[2]
+    return f"{error}{_PERHAPS}{suspect}" if suspect and _NO_HEADER not in error else error
 
 
 def _public_names(module: bytes) -> set[str]:

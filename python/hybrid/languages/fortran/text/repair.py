@@ -5,7 +5,7 @@ becomes an ERROR STOP that says so. So nothing runs differently: it runs as writ
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -29,6 +29,7 @@ from hybrid.languages.fortran.text.outline import (
 )
 
 NOT_BUILT = "could not be built"
+SUPPLY_ADVICE = "Add the files or the folder that define what is missing, or its .mod files with -I."
 ANY_NAME = "*"
 Lost = dict[str, str]
 """The cause for each name that a scope has lost. `ANY_NAME` stands for all that a missing module might
@@ -87,21 +88,26 @@ class Repair:
         ]
         return [*self._cut.values(), *thinned, *(edit for edits in lists for edit in edits)]
 
+    def thin_at(self, file: str, number: int, error: str, cause: str) -> bool:
+        """As `cut_at`, but only single variables are taken, from a declaration of several."""
+        before = self._progress()
+        for statement in self._statements_at(file, number):
+            # An error in a module's array bounds names nothing.
+            names = re.findall(r"'(\w+)'", error) or self._foreign_names(statement)
+            self._thin(statement, names, cause)
+        self._spread()
+        return self._progress() > before
+
     def cut_at(self, file: str, number: int, error: str, cause: str) -> bool:
         """Cut what the compiler complains of, and tell whether that is anything new."""
         before = self._progress()
-        for offset in self.draft.offsets_of(file, number):
-            node = self.draft.root.named_descendant_for_byte_range(offset, offset + 1)
-            if not (node and (statement := _statement_around(node))):
-                continue
+        for statement in self._statements_at(file, number):
             items = items_of(self.draft, statement) if _is_list(statement) else ()
             if named := [item for item in items if f"'{item.original}'" in error]:
                 self._dropped.setdefault(statement, set()).update(item.node.start_byte for item in named)
                 self._own.setdefault(_unit_around(statement).id, {}).update(
                     {item.name: cause for item in named}
                 )
-            elif self._thin(statement, re.findall(r"'(\w+)'", error), cause):
-                continue
             elif statement.type != "include_statement":
                 self._remove(statement, cause)
             elif re.search(_LIBRARY_HEADERS, error):
@@ -118,6 +124,18 @@ class Repair:
         self.missing[module] = cause
         self._spread()
         return self._progress() > before
+
+    def _statements_at(self, file: str, number: int) -> Iterator[Node]:
+        for offset in self.draft.offsets_of(file, number):
+            node = self.draft.root.named_descendant_for_byte_range(offset, offset + 1)
+            if node and (statement := _statement_around(node)):
+                yield statement
+
+    def _foreign_names(self, statement: Node) -> set[str]:
+        """Those that a declaration's variables mention, and that its scope does not declare."""
+        parts = statement.children_by_field_name("declarator")
+        names = {word for part in parts for word in words_in(self.draft.text_of(part))}
+        return names and names - locals_of(self.draft, _unit_around(statement))
 
     def _progress(self) -> int:
         return len(self._cut) + sum(map(len, self._dropped.values())) + sum(map(len, self._thinned.values()))
