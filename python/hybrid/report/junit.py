@@ -22,6 +22,10 @@ def to_junit(report: Run) -> bytes:
             tag = "failure" if part.verdict == "mismatch" else "error"
             details = SubElement(case, tag, type=suite.state(part), message=message)
         details.text = to_text(part)
+        if warnings := suite.warnings(part):
+            SubElement(case, "system-err").text = "\n".join(
+                f"Warning: {printable(each)}" for each in warnings
+            )
     cases.set("failures", str(len(cases.findall("*/failure"))))
     cases.set("errors", str(len(cases.findall("*/error"))))
     cases.set("time", f"{sum(check.seconds or 0 for check in report.checks):.3f}")

@@ -98,6 +98,9 @@ def _suite(checks: suite.Parts) -> _Parts:
         row[0].append(_tag("a", row[0].text or "", href=f"#{anchor}"))
         row[0].text = None
     yield table
+    if warnings := suite.all_warnings(checks):
+        yield _tag("h2", "Warnings")
+        yield from _list(warnings)
 
     yield _tag("h2", "Each check")
     for name, part in (suite.failures(checks) | checks).items():

@@ -1,17 +1,22 @@
 """A suite's run, check by check: its table and its sentences."""
 
 import dataclasses
+import re
 from collections import Counter
 from typing import TypeAlias
 
 from hybrid.report import summary, tables, wording
-from hybrid.report.record import Result, Run
+from hybrid.report.record import Comparison, Result, Run
 
 Parts: TypeAlias = dict[str, Run]
 """Each check by its name, as a run of its own."""
 
 STATES = ("mismatch", "error", "inconclusive", "match")
 """The worst first."""
+
+# Findings are sentences, in saved reports too. Few of a port's weaken its match, and most of the gold's do.
+_UNTESTED = re.compile("not tested|untested|tested only in part|not looked for|only the first|By OpenMP's")
+_HARMLESS = re.compile("The gold (also changes|allocates) |.*, in the gold and in each port")
 
 
 def split(report: Run) -> Parts:
@@ -40,7 +45,36 @@ def failures(parts: Parts) -> Parts:
 def tally(parts: Parts) -> str:
     counts = Counter(map(state, parts.values()))
     others = "".join(f", {counts[each]:,} {each}" for each in STATES[:-1] if counts[each])
-    return f"{counts['match']:,} of {wording.count(len(parts), 'check')} match{others}."
+    weak = sum(bool(warnings(part)) for part in parts.values())
+    ending = f" {weak:,} of the matches {'has' if weak == 1 else 'have'} warnings." * bool(weak)
+    return f"{counts['match']:,} of {wording.count(len(parts), 'check')} match{others}.{ending}"
+
+
+def warnings(part: Run) -> list[str]:
+    """What weakens its match, a line each. None for any other verdict."""
+
+    def weakening(comparison: Comparison) -> Comparison:
+        findings = [each for each in comparison.findings if not _HARMLESS.match(each)]
+        results = [
+            dataclasses.replace(result, findings=list(filter(_UNTESTED.search, result.findings)))
+            for result in comparison.results
+        ]
+        return dataclasses.replace(comparison, findings=findings, results=results)
+
+    if part.verdict != "match":
+        return []
+    return list(
+        map(_one_line, reasons(dataclasses.replace(part, reports=list(map(weakening, part.reports)))))
+    )
+
+
+def all_warnings(parts: Parts) -> list[str]:
+    """Each once, after the checks that have it."""
+    holders: dict[str, list[str]] = {}
+    for name, part in parts.items():
+        for warning in warnings(part):
+            holders.setdefault(warning, []).append(name)
+    return [f"{', '.join(names)}: {warning}" for warning, names in holders.items()]
 
 
 def reasons(part: Run) -> list[str]:
@@ -56,6 +90,7 @@ def table(parts: Parts) -> tables.Rows:
         {
             "check": list(parts),
             "verdict": [state(part) for part in parts.values()],
+            "warnings": [str(len(warnings(part)) or wording.MISSING) for part in parts.values()],
             "port": [port.name for port in ports],
             "ran on": [wording.MISSING if port.verdict == "not_run" else port.ran_on for port in ports],
             "largest\ndifference": [wording.difference(port.max_difference) for port in ports],
@@ -65,6 +100,12 @@ def table(parts: Parts) -> tables.Rows:
             "with\ntransfers": [wording.speedup(port.speedup_with_transfers) for port in ports],
         }
     )
+
+
+def _one_line(finding: str) -> str:
+    """Of a list of lines, or of a compiler's output, the first is enough here."""
+    lines = [line.strip() for line in finding.splitlines()]
+    return " ".join(lines[:2]) + " ..." * (len(lines) > 2)
 
 
 def _notes(part: Run) -> list[str]:

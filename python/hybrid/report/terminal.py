@@ -67,6 +67,7 @@ def _suite(parts: suite.Parts) -> _Parts:
         yield from _paragraph([f"{name}: {suite.state(part)}"], "bold")
         yield from (_text(f"- {reason}") for reason in suite.reasons(part))
     yield from _table(suite.table(parts))
+    yield from _paragraph(f"Warning on {warning}" for warning in suite.all_warnings(parts))
     yield from _paragraph([suite.tally(parts)])
 
 

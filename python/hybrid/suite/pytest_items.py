@@ -13,8 +13,9 @@ import pytest
 from hybrid.errors import InputError
 from hybrid.process.children import end_with_parent
 from hybrid.process.signals import raise_on_termination
-from hybrid.report.suite import state
+from hybrid.report.suite import state, warnings
 from hybrid.report.terminal import to_text
+from hybrid.report.wording import printable
 from hybrid.suite.file import Entry, read_suite
 from hybrid.suite.run import run_checks
 
@@ -59,6 +60,8 @@ class CheckItem(pytest.Item):
             details = to_text(run) if run.reports else "\n".join(run.errors)
             pytest.fail(f"{state(run)}\n{details}", pytrace=False)
         self.add_report_section("call", "report", to_text(run))
+        for warning in warnings(run):
+            self.warn(UserWarning(printable(warning)))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"[check.{self.name}]"
