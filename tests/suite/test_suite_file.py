@@ -31,16 +31,18 @@ def test_a_check_replaces_the_defaults_but_adds_to_their_tables(read):
         strict = false
         ignore_unset = true
         port-flags = "-O2 -g"
+        sweep = {{ "nx,ny" = [10, 12] }}
     """
     (entry,) = read(text.replace("\n", "\r\n"), "utf-8-sig")
     values = command.make_context("check", arguments(entry.settings)).params
 
-    assert entry.inherited == {"ny"}
+    assert entry.inherited == {("set", "ny")}
     assert list(map(str, values["ports"])) == ["b.cu", "c.py:f"]
     assert values["values"] == {"nx": "8", "ny": "48", "grid%dx": "0.1", "on": "true"}
     assert (values["shapes"], values["ranges"]) == ({"u": "0:nx,3"}, {"u": "0:0.001"})
     assert (values["define"], values["block"], values["port_flags"]) == (("MPI", "N=3"), "16,4", "-O2 -g")
     assert (values["strict"], values["ignore_unset"]) == (False, True)
+    assert (values["sweep"].names, values["sweep"].sizes) == (("nx", "ny"), (10, 11, 12))
 
 
 def test_each_long_option_is_a_key(read):
@@ -62,6 +64,7 @@ def test_each_long_option_is_a_key(read):
         ("set = 3", "set is 3, but it must be a table"),
         ("set = { u = [1, 2] }", "set.u is [1, 2], but it must be text or a number."),
         ("set = { physics.g = 9.8 }", "Put a name with a dot in quotes."),
+        ("sweep = { m = [1, 2], n = [1, 2] }", "it must be a table with one name."),
         ("port = []", "it has no port."),
     ],
 )
@@ -77,7 +80,8 @@ def test_a_mistake_breaks_only_its_check(read, line, mistake):
     [
         ("", "has no checks"),
         ("[[check]]", "has no checks"),
-        ("[checks.a]", r"checks at its top. Keys go under .* \[check.NAME\]"),
+        ("[checks.a]", r"checks at its top. Did you mean check\? Keys go under .* \[check.NAME\]"),
+        ("[default]", "Did you mean defaults"),
         ("[defaults]\nglod = 1\n[check.a]", r"\[defaults\]: glod is not a key. Did you mean gold"),
         ("[check.a]\n[check.a]", "not TOML.*line 2"),
         ("a = " + "[" * 5000, "not TOML"),

@@ -2,6 +2,7 @@ import dataclasses
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -21,6 +22,30 @@ subroutine twice(n, x, y)
   y = 2 * x
 end subroutine
 """,
+    "damped/step.f90": """
+module physics
+  real(8) :: damping = 0
+contains
+  subroutine step(x)
+    real(8), intent(inout) :: x(9)
+    x = (2 - damping) * x
+  end subroutine
+end module
+""",
+    "damped/undamped.py": "def step(x, Factor): x *= Factor",
+    "damped/hybrid.toml": """
+[defaults]
+set = { dampign = 0.1, n = 20, rows = 3, factor = 2 }
+shape = { u = "rows" }
+[check.step]
+gold = "step.f90"
+port = "undamped.py"
+[check.unsized]
+gold = "../src/twice.f90"
+port = "../ports.py:right"
+shape = { x = "lost" }
+""",
+    "leaving.py": "def inputs(rng): raise SystemExit(1)",
     "ports.py": """
 import os, time
 
@@ -52,6 +77,8 @@ port = "prots.py"
 port = ["ports.py:killed", "ports.py:short_of_files"]
 [check.bad_option]
 batch-axis = "middle"
+[check.leaving]
+inputs = "leaving.py"
 """,
 }
 
@@ -66,23 +93,24 @@ def python(folder, *words):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("port")
-    (folder / "src").mkdir()
     for name, text in FILES.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     return folder
 
 
 def test_one_run_of_right_wrong_and_broken_checks(folder):
     outputs = ["--json", "../run.json", "--junit", "../run.xml", "--html", "../run.html"]
-    done = python(folder / "src", "hybrid", "suite", "../hybrid.toml", "--jobs", "3", *outputs)
+    done = python(folder / "src", "hybrid", "suite", "..", "--jobs", "3", *outputs)
 
     assert done.returncode == 2, done.stderr
-    assert "2 of 6 checks match, 1 mismatch, 2 error, 1 inconclusive." in done.stdout
+    assert "2 of 7 checks match, 1 mismatch, 3 error, 1 inconclusive." in done.stdout
     assert "[check.lost]: port: there is no prots.py. Did you mean ports.py?" in done.stdout
     assert "[check.bad_option]: batch-axis: 'middle' is not one of" in done.stdout
+    assert "leaving.py:1: SystemExit: 1" in done.stdout
 
     cases = ElementTree.parse(folder / "run.xml").findall("*/testcase")
-    assert [case[0].tag for case in cases] == ["system-out"] * 2 + ["failure"] + ["error"] * 3
+    assert [case[0].tag for case in cases] == ["system-out"] * 2 + ["failure"] + ["error"] * 4
     assert cases[2].get("name") == r"<b>&'\x1b[2J"
     page = (folder / "run.html").read_text()
     assert ("&lt;b&gt;&amp;" in page, "<b>" in page, "\x1b" in page + done.stdout) == (True, False, False)
@@ -125,8 +153,31 @@ def test_a_mistake_on_the_command_line(folder, monkeypatch, capsys, words, messa
     assert message in capsys.readouterr().err
 
 
-def test_pytest_has_a_test_for_each_check(folder):
-    done = python(folder, "pytest", "-p", "hybrid.pytest_plugin", "hybrid.toml", "-k", "also or lost or 2J")
+def test_a_default_that_no_check_uses_is_refused(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder / "damped")
 
-    assert "2 failed, 1 passed, 3 deselected" in done.stdout
+    assert main(["suite", "--json", "run.json", "--device", "emulator"], standalone_mode=False) == 2
+    step, unsized, defaults = read_report(folder / "damped/run.json").checks
+    assert [error.partition("no check uses ")[2] for error in defaults.errors] == [
+        "set.dampign. Did you mean damping?",
+        "set.rows. Correct it, or leave it out.",
+        "shape.u. Correct it, or leave it out.",
+    ]
+    assert step.command == "hybrid check step.f90 --set factor=2 --port undamped.py --device emulator"
+    assert "--set n=20 --shape x=lost --port" in unsized.command
+    assert f"{unsized.command} --set lost=N" in unsized.errors[0]
+
+    assert main(["suite", "-k", "step", "--device", "emulator"], standalone_mode=False) == 0
+    warning = "Warning: set.dampign in [defaults] was not used. Did you mean damping?\n"
+    assert capsys.readouterr().err.endswith(warning)
+
+
+def test_pytest_has_a_test_for_each_check(folder):
+    words = ["hybrid.toml", "damped/hybrid.toml", "-k", "also or lost or 2J or step or unsized"]
+    done = python(folder, "pytest", "-p", "hybrid.pytest_plugin", *words)
+
+    assert re.search(r"3 failed, 2 passed, 4 deselected, \d+ warnings, 1 error", done.stdout), done.stdout
+    assert "UserWarning: The gold uses damping, and that is still zero" in done.stdout
+    assert "UserWarning: set.dampign in [defaults] was not used" in done.stdout
+    assert "no check uses set.dampign. Did you mean damping?" in done.stdout
     assert "20 of the 20 elements of y are wrong" in done.stdout

@@ -11,7 +11,7 @@ from hybrid.check.choice import Choice, load_gold
 from hybrid.check.inputs.files import manifest_of
 from hybrid.check.named_file import named_file
 from hybrid.check.ports.spec import PortSpec
-from hybrid.check.request import Request
+from hybrid.check.request import Defaults, Request
 from hybrid.check.session import Session
 from hybrid.check.skeleton import skeleton
 from hybrid.command.options import INPUT_FILE, device_option, report_options
@@ -191,7 +191,7 @@ def _request(options: dict[str, Any]) -> Request:
         batch=next(iter(batches), None),
         is_batch_first=is_first,
         save=save and Path(save),
-        optional_names=click.get_current_context().obj or frozenset(),
+        defaults=click.get_current_context().obj or Defaults(),
         **options,
     )
 

@@ -1,6 +1,6 @@
 """What the user asked ``hybrid check`` for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,19 @@ from hybrid.check.choice import Choice
 from hybrid.check.named_file import NamedFile
 from hybrid.check.ports.spec import PortSpec
 from hybrid.harness.verdict.rules import Rules
+
+Unused = dict[tuple[str, str], str | None]
+"""For an option and a name that nothing has, such as ``("set", "dampign")``, what it may be a slip for."""
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a suite gives to all its checks."""
+
+    names: frozenset[tuple[str, str]] = frozenset()
+    """Each after its option. The gold may lack those of ``set``, ``shape`` and ``range``."""
+    note_unused: Callable[[Unused], None] = lambda unused: None
+    """It is called in a child process."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,5 +42,4 @@ class Request:
     save: Path | None
     rules: Rules
     timeout: float
-    optional_names: frozenset[str] = frozenset()
-    """Those among the values, shapes and ranges that the gold may lack: a suite's defaults."""
+    defaults: Defaults = Defaults()

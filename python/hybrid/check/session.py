@@ -3,10 +3,12 @@
 import contextlib
 import dataclasses
 import functools
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 import click
 
+from hybrid.case import ON_DEVICE
 from hybrid.check.bindings import check_gold_names, check_port_names
 from hybrid.check.gold.binding import bind_gold
 from hybrid.check.gold.routine import GoldRoutine
@@ -21,6 +23,7 @@ from hybrid.harness.answer_key import AnswerKey
 from hybrid.harness.comparison import Problem, run_comparison
 from hybrid.harness.environment import describe_environment
 from hybrid.harness.trial import try_port
+from hybrid.languages.fortran.call.paths import fortran_name
 from hybrid.languages.fortran.call.snapshot import Snapshot
 from hybrid.process.children import ChildDiedError, Progress, in_child
 from hybrid.report.record import Comparison, Environment, RanOn, Result
@@ -37,6 +40,14 @@ class Plan:
     bindable: Collection[str] | None
     missing_options: Sequence[str]
     place: RanOn
+
+    def asked(self, bindings: Mapping[str, str]) -> Collection[str] | None:
+        """As `names`, but a Python function asks for what its parameters may mean."""
+        if self.names is not None or self.bindable is None:
+            return self.names
+        meanings = " ".join(bindings.get(name, name) for name in map(fortran_name, self.bindable))
+        words = re.findall(r"\w+", meanings.lower())
+        return {*words, *(ON_DEVICE.sub("", word) for word in words)}
 
 
 class Session:
@@ -93,7 +104,12 @@ class Session:
     def _compare(self, request: Request, progress: Progress) -> tuple[Comparison, list[str]]:
         """The comparison, and what the ports printed."""
         try:
-            maker = InputMaker(request, self._gold, [port.names for port in self._ports])
+            maker = InputMaker(
+                request,
+                self._gold,
+                [port.names for port in self._ports],
+                [port.asked(request.bindings) for port in self._ports],
+            )
             progress("Making the inputs")
             inputs = maker.make(
                 list({option: None for port in self._ports for option in port.missing_options})

@@ -9,21 +9,22 @@ from typing import Any
 import click
 
 from hybrid.command.options import INPUT_FILE, device_option, html_option, json_option
-from hybrid.command.output import Output, progress_display
+from hybrid.command.output import Output, progress_display, warn
 from hybrid.command.status import Command, Status, first_that_applies
 from hybrid.errors import InputError
 from hybrid.process.tools import core_count
 from hybrid.report.suite import state
 from hybrid.suite.file import Entry, read_suite
 from hybrid.suite.keys import nearest
-from hybrid.suite.run import Outcome, joined, run_checks
+from hybrid.suite.run import Outcome, joined, likely_slips, refusal_of_defaults, run_checks
 
 # Each check has threads and children of its own, and on a GPU a context.
 _MOST_USUAL_JOBS = 8
+_USUAL_FILE = "hybrid.toml"
 
 
 @click.command("suite", cls=Command)
-@click.argument("file", default="hybrid.toml", type=INPUT_FILE)
+@click.argument("file", default=_USUAL_FILE, type=INPUT_FILE)
 @click.option(
     "-k",
     "patterns",
@@ -46,11 +47,13 @@ def command(file: Path, patterns: tuple[str, ...], jobs: int | None, device: str
 
     Each [check.NAME] in it has a key for each option of `hybrid check`, and [defaults] has shared ones.
     """
-    entries = _chosen(read_suite(file), patterns)
+    file = file / _USUAL_FILE if file.is_dir() else file
+    whole = read_suite(file)
+    entries = _chosen(whole, patterns)
     read = {
         file.parent / text for each in entries for texts in each.settings.values() for text in texts.values()
     }
-    output = Output(**paths, inputs=[*read, *(Path(str(path).rpartition(":")[0]) for path in read)])
+    output = Output(**paths, inputs=[file, *read, *(Path(str(path).rpartition(":")[0]) for path in read)])
     jobs = jobs or min(core_count(), _MOST_USUAL_JOBS)
     with progress_display() as show, tempfile.TemporaryDirectory(prefix="hybrid-") as turns:
         counter = itertools.count(1)
@@ -59,6 +62,11 @@ def command(file: Path, patterns: tuple[str, ...], jobs: int | None, device: str
             show(f"{next(counter)} of {len(entries)} done. {entry.name}: {state(outcome.run)}")
 
         outcomes = run_checks(entries, device, jobs, Path(turns), show_end)
+    if len(entries) < len(whole):
+        for slip in dict.fromkeys(slip for outcome in outcomes for slip in likely_slips(outcome)):
+            warn(slip)
+    elif refusal := refusal_of_defaults(file, outcomes):
+        entries, outcomes = [*entries, Entry(file, "[defaults]")], [*outcomes, refusal]
     output.write_report(joined(entries, outcomes))
     return first_that_applies(outcome.status for outcome in outcomes)
 

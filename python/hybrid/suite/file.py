@@ -1,5 +1,6 @@
 """Read a ``hybrid.toml``. A mistake inside one check breaks that check alone."""
 
+import difflib
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,8 @@ from hybrid.errors import InputError
 from hybrid.source_files import read_source
 from hybrid.suite.keys import Settings, is_table, merged, read_settings
 
+_SECTIONS = {"defaults", "check"}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -17,8 +20,8 @@ class Entry:
     file: Path
     name: str
     settings: Settings = field(default_factory=dict)
-    inherited: frozenset[str] = frozenset()
-    """The names that only the defaults' tables give. Its routine need not have them."""
+    inherited: frozenset[tuple[str, str]] = frozenset()
+    """The names that only the defaults' tables give, each after its key. Its routine need not have them."""
     mistake: str | None = None
 
     @property
@@ -28,8 +31,11 @@ class Entry:
 
 def read_suite(file: Path) -> list[Entry]:
     document = _parsed(file)
-    for name in document.keys() - {"defaults", "check"}:
-        raise InputError(f"{file} has {name} at its top. Keys go under [defaults] or [check.NAME].")
+    for name in sorted(document.keys() - _SECTIONS):
+        close = "".join(
+            f" Did you mean {each}?" for each in difflib.get_close_matches(name.lower(), _SECTIONS, 1)
+        )
+        raise InputError(f"{file} has {name} at its top.{close} Keys go under [defaults] or [check.NAME].")
     checks = document.get("check")
     if not checks or not isinstance(checks, dict):
         raise InputError(f"{file} has no checks. Start each with a line such as [check.viscosity].")
@@ -62,7 +68,7 @@ def _entry(file: Path, name: str, table: Any, defaults: Settings) -> Entry:
         return Entry(file, name, mistake=str(error))
     settings = merged(defaults, own)
     shared, named = (
-        {each for key in filter(is_table, part) for each in part[key]} for part in (defaults, own)
+        {(key, each) for key in filter(is_table, part) for each in part[key]} for part in (defaults, own)
     )
     lacking = [key for key in ("gold", "port") if not settings.get(key)]
     mistake = f'it has no {lacking[0]}. Add {lacking[0]} = "FILE".' if lacking else None

@@ -2,7 +2,7 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import click
@@ -50,6 +50,14 @@ def arguments(settings: Settings) -> list[str]:
     return words
 
 
+def without(settings: Settings, names: Collection[tuple[str, str]]) -> Settings:
+    """Each of the `names` comes after the key of its table."""
+    return {
+        key: {name: text for name, text in texts.items() if (key, name) not in names}
+        for key, texts in settings.items()
+    }
+
+
 def is_table(key: str) -> bool:
     return PARAMETERS[key].multiple and "=" in (PARAMETERS[key].metavar or "")
 
@@ -81,6 +89,9 @@ def _texts(key: str, value: Any) -> dict[str, str]:
         )
         _require(type(value) in kinds, key, value, wanted)
         return {key: str(value)}
+    if "=" in form and isinstance(value, dict):
+        _require(len(value) == 1, key, value, "a table with one name")
+        return {key: next(iter(_table(key, value, form).values()))}
     takes_numbers = form == "X,Y" or form == "BYTES" or "NUMBER" in form
     _require(isinstance(value, str) or (takes_numbers and not isinstance(value, bool)), key, value, "text")
     return {key: _spelled(key, value, form)}

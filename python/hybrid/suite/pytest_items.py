@@ -17,7 +17,7 @@ from hybrid.report.suite import state, warnings
 from hybrid.report.terminal import to_text
 from hybrid.report.wording import printable
 from hybrid.suite.file import Entry, read_suite
-from hybrid.suite.run import run_checks
+from hybrid.suite.run import Outcome, likely_slips, refusal_of_defaults, run_checks
 
 
 class SuiteFile(pytest.File):
@@ -26,6 +26,7 @@ class SuiteFile(pytest.File):
             entries = read_suite(self.path)
         except InputError as error:
             raise self.CollectError(str(error)) from None
+        self.outcomes: dict[str, Outcome | None] = {entry.name: None for entry in entries}
         for entry in entries:
             yield CheckItem.from_parent(self, name=entry.name, entry=entry)
 
@@ -42,6 +43,11 @@ class SuiteFile(pytest.File):
             self.addfinalizer(folder.cleanup)
             self.turns = Path(folder.name)
 
+    def teardown(self) -> None:
+        outcomes = list(filter(None, self.outcomes.values()))
+        if len(outcomes) == len(self.outcomes) and (refusal := refusal_of_defaults(self.path, outcomes)):
+            pytest.fail(printable("\n".join(refusal.run.errors)), pytrace=False)
+
 
 class CheckItem(pytest.Item):
     parent: SuiteFile
@@ -55,13 +61,13 @@ class CheckItem(pytest.Item):
         (outcome,) = self.parent.helper.submit(
             run_checks, [self._entry], device, 1, self.parent.turns
         ).result()
-        run = outcome.run
+        self.parent.outcomes[self.name], run = outcome, outcome.run
+        for warning in (*likely_slips(outcome), *warnings(run)):
+            self.warn(UserWarning(printable(warning)))
         if run.verdict != "match":
             details = to_text(run) if run.reports else "\n".join(run.errors)
             pytest.fail(f"{state(run)}\n{details}", pytrace=False)
         self.add_report_section("call", "report", to_text(run))
-        for warning in warnings(run):
-            self.warn(UserWarning(printable(warning)))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"[check.{self.name}]"

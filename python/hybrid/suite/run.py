@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import os
+import pickle
 import shlex
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ import click
 
 from hybrid.cache import settle_folder
 from hybrid.check.command import command as check_command
+from hybrid.check.request import Defaults, Unused
 from hybrid.command.run import LAST_REPORT
 from hybrid.command.status import Status, command_line, status_of
 from hybrid.errors import InputError, UnavailableError
@@ -25,7 +28,7 @@ from hybrid.process.turns import taking_turns
 from hybrid.report.record import Check, Environment, Run
 from hybrid.report.report import Report
 from hybrid.suite.file import Entry
-from hybrid.suite.keys import PARAMETERS, arguments, key_of, nearest
+from hybrid.suite.keys import PARAMETERS, Settings, arguments, key_of, nearest, without
 
 _NO_DEVICE = Environment(device="no device")
 
@@ -35,6 +38,8 @@ class Outcome:
     status: Status
     run: Run
     seconds: float | None = None
+    unused: Unused | None = None
+    """The defaults that it had no use for. None if it broke before that was known."""
 
 
 def run_checks(
@@ -54,6 +59,28 @@ def run_checks(
             outcomes[number] = value if isinstance(value, Outcome) else _broken(value)
             on_end(entries[number], outcomes[number])
     return [outcomes[number] for number in range(len(entries))]
+
+
+def refusal_of_defaults(file: Path, outcomes: Sequence[Outcome]) -> Outcome | None:
+    """For the defaults that no check uses. Requires: the outcomes of all the checks in the file."""
+    unused = [outcome.unused or {} for outcome in outcomes]
+    errors = []
+    for key, name in sorted(set.intersection(*map(set, unused))):
+        meant = next(filter(None, (each[key, name] for each in unused)), None)
+        advice = f"Did you mean {meant}?" if meant else "Correct it, or leave it out."
+        errors.append(f"{file.name}, [defaults]: no check uses {key}.{name}. {advice}")
+    return (
+        Outcome(Status.BAD_INPUT, Run(environment=_NO_DEVICE, reports=[], errors=errors)) if errors else None
+    )
+
+
+def likely_slips(outcome: Outcome) -> list[str]:
+    """Where only some checks run, another may use any default. One that is near a name here is suspect."""
+    return [
+        f"{key}.{name} in [defaults] was not used. Did you mean {meant}?"
+        for (key, name), meant in (outcome.unused or {}).items()
+        if meant
+    ]
 
 
 def joined(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> Report:
@@ -84,25 +111,42 @@ def _run(entry: Entry, device: str, turns: Path) -> Outcome:
     if entry.mistake:
         return _broken(InputError(f"{entry.place}: {entry.mistake}"))
     start = time.monotonic()
-    words = arguments(entry.settings | ({} if device == "auto" else {"device": {"device": device}}))
-    with taking_turns(turns):
+    settings = entry.settings | ({} if device == "auto" else {"device": {"device": device}})
+    # A file outlives the child that writes it, even one in which the gold crashes.
+    with taking_turns(turns), tempfile.TemporaryFile() as note:
+
+        def note_unused(unused: Unused) -> None:
+            os.pwrite(note.fileno(), pickle.dumps(unused), 0)
+
         os.chdir(entry.file.parent)
+        defaults = Defaults(entry.inherited, note_unused)
         try:
             with (
                 _placed(entry),
-                check_command.make_context("check", words[:], obj=entry.inherited) as context,
+                check_command.make_context("check", arguments(settings), obj=defaults) as context,
             ):
                 _require_files(context.params)
                 assert check_command.callback
                 outcome = Outcome(check_command.callback(**context.params), context.meta[LAST_REPORT])
         except Exception as error:
-            outcome = _broken(error, shlex.join(["hybrid", "check", *words]))
-    return dataclasses.replace(outcome, seconds=time.monotonic() - start)
+            outcome = _broken(error)
+        unused = pickle.loads(noted) if (noted := note.read()) else None
+    run = _with_command(outcome.run, settings, without(settings, unused or ()))
+    return Outcome(outcome.status, run, time.monotonic() - start, unused)
 
 
-def _broken(error: Exception, command: str | None = None) -> Outcome:
-    environment = dataclasses.replace(_NO_DEVICE, command=command)
-    return Outcome(status_of(error), Run(environment=environment, reports=[], errors=[describe(error)]))
+def _with_command(run: Run, given: Settings, used: Settings) -> Run:
+    """``hybrid check`` would refuse a name that the routine lacks. An error may quote the command too."""
+    old, new = (shlex.join(["hybrid", "check", *arguments(each)]) for each in (given, used))
+    return dataclasses.replace(
+        run,
+        environment=dataclasses.replace(run.environment, command=new),
+        errors=[error.replace(old, new) for error in run.errors],
+    )
+
+
+def _broken(error: Exception) -> Outcome:
+    return Outcome(status_of(error), Run(environment=_NO_DEVICE, reports=[], errors=[describe(error)]))
 
 
 @contextlib.contextmanager

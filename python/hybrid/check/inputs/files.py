@@ -65,7 +65,7 @@ def _from_function(file: NamedFile, context: Context) -> Reading:
     try:
         with watchdog.one_call():
             data = function(np.random.default_rng(0), **keywords)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise failure(file.path, error) from None
     if not isinstance(data, Mapping) or not all(isinstance(name, str) for name in data):
         raise InputError(f"{file} returned a {type(data).__name__}. Return a dict of the inputs by name.")

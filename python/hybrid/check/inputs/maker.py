@@ -30,12 +30,18 @@ from hybrid.report.wording import first_few
 from hybrid.sizes import parse_sizes, size_of
 
 _MOST_NAMES = 20
+# Above the likeness of nx to x, since a default is often meant for another routine.
+_SLIP_LIKENESS = 0.7
+_Names = Collection[str] | None
+"""None for a port that might take any."""
 
 
 class InputMaker:
-    def __init__(self, request: Request, gold: GoldRoutine, ports: Sequence[Collection[str] | None]) -> None:
-        """`ports` holds the names that each port takes, or None for one that might take any."""
-        self._request, self._gold, self._ports = request, gold, ports
+    def __init__(
+        self, request: Request, gold: GoldRoutine, ports: Sequence[_Names], asked: Sequence[_Names]
+    ) -> None:
+        """`ports` holds the names that each port takes, and `asked` those that it is seen to ask for."""
+        self._request, self._gold, self._ports, self._asked = request, gold, ports, asked
         self._options = options = Options(request, gold)
         self.findings: list[str] = []
         self.bound_in_file: set[str] = set()
@@ -198,8 +204,10 @@ class InputMaker:
 
     def _is_taken(self, name: str, used_by_inputs: Collection[str]) -> bool:
         """Whether a name that the Fortran lacks goes on to the ports."""
+        # Else one port in Python would seem to use every default of a suite, a misspelt one too.
+        ports = self._asked if ("set", name) in self._options.inherited else self._ports
         return "%" not in name and any(
-            name not in used_by_inputs if names is None else name in names for names in self._ports
+            name not in used_by_inputs if names is None else name in names for names in ports
         )
 
     def _refuse_unknown_names(self, used: set[str]) -> None:
@@ -210,19 +218,20 @@ class InputMaker:
             | (parse_sizes(self._request.batch[1])[0].names if self._request.batch else set())
         )
         unknown = [
-            f"--set {name}"
+            ("set", name)
             for name in options.values
             if not gold.entity(name) and name not in used and not self._is_taken(name, ())
         ]
         unknown += [
-            f"--{flag} {name}"
-            for flag, names in (("range", options.ranges), ("shape", options.shapes))
+            (flag, name)
+            for flag, names in (("range", options.ranges), ("shape", [*options.shapes, *options.idle_shapes]))
             for name in names
             if not gold.entity(name)
         ]
-        optional = {gold.path(name) for name in self._request.optional_names}
-        if unknown := [each for each in unknown if each.split()[1] not in optional]:
-            holder, mark, name = unknown[0].split()[1].rpartition("%")
+        self._note_unused_defaults([each for each in unknown if each in options.inherited])
+        if unknown := [each for each in unknown if each not in options.inherited]:
+            flag, path = unknown[0]
+            holder, mark, name = path.rpartition("%")
             owner = gold.entity(holder) if mark else None
             names = (
                 gold.catalog.types[owner.derived].components
@@ -241,9 +250,20 @@ class InputMaker:
                 )
             )
             raise InputError(
-                f"{unknown[0]}: nothing has that name. "
+                f"--{flag} {path}: nothing has that name. "
                 f"{f'Did you mean {holder}{mark}{close[0]}?' if close else others}"
             )
+
+    def _note_unused_defaults(self, unused: Sequence[tuple[str, str]]) -> None:
+        gold, options = self._gold, self._options
+
+        def meant(path: str) -> str | None:
+            unnamed = {*gold.arguments, *gold.used, *(each.path for each in gold.parts)} - options.names
+            return next(iter(difflib.get_close_matches(path, unnamed, 1, _SLIP_LIKENESS)), None)
+
+        self._request.defaults.note_unused(
+            {(flag, options.inherited[flag, path]): meant(path) for flag, path in unused}
+        )
 
     def _unset_sizes(self, beginning: Beginning) -> list[str]:
         paths = (

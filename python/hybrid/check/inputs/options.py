@@ -31,6 +31,14 @@ class Options:
             {gold.full_path(name): text for name, text in table.items()}
             for table in (request.values, request.shapes, request.ranges)
         )
+        self.inherited = {(flag, gold.path(name)): name for flag, name in request.defaults.names}
+        """The suite's own spelling of each of its defaults."""
+        self.idle_shapes = [
+            path for path in self.shapes if ("shape", path) in self.inherited and not gold.entity(path)
+        ]
+        # The sizes of another routine's array are neither needed nor used.
+        for path in self.idle_shapes:
+            del self.shapes[path]
         self.types = {
             path: text.strip().lower()
             for path, text in texts.items()
