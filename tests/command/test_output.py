@@ -69,6 +69,20 @@ def test_a_bad_output_is_refused_before_the_work_starts(hybrid, monkeypatch, opt
 
 
 @pytest.mark.parametrize(
+    "words", ["--json src/a.f90", "--save src/a.F", "--html src/one.h", "--json src/k.cuh", "--json link"]
+)
+def test_no_output_replaces_a_source(hybrid, words):
+    Path("src").mkdir()
+    Path("link").symlink_to("src/a.f90")
+    (source := Path(words.split()[1])).write_text("precious")
+
+    outcome = hybrid(f"check src --routine a {words}")
+
+    assert (outcome.exit_code, source.read_text()) == (2, "precious")
+    assert f"would replace {source}, which is a source file" in outcome.stderr
+
+
+@pytest.mark.parametrize(
     ("fault", "status", "message"),
     [(KeyboardInterrupt(), 130, "Interrupted"), (OSError(errno.EIO, "I/O error"), 2, "Cannot write a.html")],
 )

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,9 @@ from hybrid.report.terminal import to_text
 from hybrid.report.wording import printable
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
+_SOURCE = re.compile(
+    r"(?i)\.(f(\d\d|or|tn|pp|ypp|h|i)?|h(90|pp|h|xx|ip)?|c(c|pp|xx|u|uh|uf)?|inc|py|toml)(\.in)?$"
+)
 _QUIET_SECONDS = 20
 """A run that ends sooner leaves no progress in a log."""
 
@@ -100,6 +104,9 @@ def _check_files(files: dict[str, Path], inputs: list[os.PathLike[str]]) -> None
         target = os.path.realpath(path)
         if target in taken and not path.is_char_device():
             raise InputError(f"{option} would replace {path}, which {taken[target]}. Choose another path.")
+        # Which files of a folder are read, and which are included, is known only later.
+        if _SOURCE.search(target) and path.is_file():
+            raise InputError(f"{option} would replace {path}, which is a source file. Choose another path.")
         taken[target] = f"{option} writes too"
 
 
