@@ -21,6 +21,7 @@ from typing import Any, NoReturn, TypeVar
 from hybrid.errors import HybridError, UnavailableError
 from hybrid.failures import SIGNALS_OF_THE_MACHINE, is_shortage, limits, may_be_a_shortage
 from hybrid.process import turns, watchdog
+from hybrid.process.excuses import Excuses
 from hybrid.process.signals import ENDINGS
 
 _Value = TypeVar("_Value")
@@ -60,7 +61,8 @@ def in_child(
                 os.setpgid(child, os.getpgrp() if _is_child else child)
         sender.close()
         os.close(child_output)
-        outcome = _listen(child, receiver, output, tail, progress)
+        excuses = Excuses(child, timeout)
+        outcome = _listen(child, receiver, output, tail, progress, excuses)
     finally:
         with interrupts_held():
             status = end_child(child) if child else 0
@@ -69,6 +71,8 @@ def in_child(
     if lines := tail.decode(errors="replace").rstrip().splitlines()[-_KEPT_LINES:]:
         printed("\n".join(f"    {line}" for line in lines))
     if outcome is None:
+        if status == -signal.SIGALRM and excuses.found:
+            raise UnavailableError(f"A call ran out of time, but {excuses.found} {limits()}".strip())
         cause = cause_of_death(status, timeout)
         if shortage := next(filter(is_shortage, lines), None):
             cause = f"ran short: {shortage.strip().rstrip('.')}."
@@ -103,7 +107,7 @@ def fork() -> int:
 
 
 def _listen(
-    child: int, receiver: Connection, output: int, tail: bytearray, progress: Progress
+    child: int, receiver: Connection, output: int, tail: bytearray, progress: Progress, excuses: Excuses
 ) -> tuple[str, Any] | None:
     """Wait for the child's last message, and give None if it dies first."""
     sources: list[Any] = [receiver, output]
@@ -126,6 +130,7 @@ def _listen(
                 else:
                     outcome = message
         is_over = outcome is not None or _has_ended(child)
+        excuses.look()
     return outcome
 
 
