@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import made_up
+from hybrid.report.record import Check
 from made_up import comparison, report, timed, wrong
 
 RUNS = {
@@ -12,6 +13,10 @@ RUNS = {
     "slow": report(comparison(timed(seconds=2e-5))),
     "wrong": report(comparison(wrong("fast"))),
     "failed": report(errors=["No such file."]),
+    "suite": report(comparison(timed(), check="a"), checks=[Check(name="a")]),
+    "slow_suite": report(comparison(timed(seconds=2e-5), check="a"), checks=[Check(name="a")]),
+    "wrong_suite": report(comparison(wrong("fast"), check="a"), checks=[Check(name="a")]),
+    "failed_suite": report(errors=["a: No g++."], checks=[Check(name="a", errors=["No g++."])]),
     "elsewhere": report(
         comparison(timed()), environment=dataclasses.replace(made_up.ENVIRONMENT, device="Other")
     ),
@@ -38,6 +43,10 @@ def saved(hybrid):
         ("wrong --baseline good", 1, "regression fast verdict match mismatch"),
         ("good --baseline wrong", 0, "changed fast verdict mismatch match"),
         ("wrong --baseline wrong", 1, "no verdict changed"),
+        ("failed --baseline good", 1, "verdict match inconclusive"),
+        ("failed_suite --baseline suite", 3, "regression a verdict match error"),
+        ("wrong_suite --baseline suite", 1, "regression a verdict match mismatch"),
+        ("slow_suite --baseline suite", 1, "regression fast compute"),
         ("elsewhere --baseline good", 0, "Warning: The devices differ"),
     ],
 )

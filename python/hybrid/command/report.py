@@ -36,6 +36,8 @@ def command(run: Path, baseline: Path | None, **paths: Any) -> Status:
     if report.baseline:
         for warning in report.baseline.warnings:
             warn(warning)
-        if any(change.regression for change in report.baseline.changes):
+        # A suite's verdict already tells a wrong port from a check that could not be judged.
+        counted = (each for each in report.baseline.changes if not report.checks or each.field != "verdict")
+        if any(change.regression for change in counted):
             return Status.MISMATCH
     return VERDICT_STATUS[report.verdict]
