@@ -3,6 +3,8 @@ import itertools
 import json
 import os
 import re
+import shlex
+import signal
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -181,3 +183,19 @@ def test_pytest_has_a_test_for_each_check(folder):
     assert "UserWarning: set.dampign in [defaults] was not used" in done.stdout
     assert "no check uses set.dampign. Did you mean damping?" in done.stdout
     assert "20 of the 20 elements of y are wrong" in done.stdout
+
+
+def test_sigterm_to_pytest_leaves_nothing_running(folder):
+    (folder / "fatal.py").write_text(
+        "import os, time; os.kill(int(os.environ['PYTEST']), 15); time.sleep(60)"
+    )
+    (folder / "fatal.hybrid.toml").write_text('[check.a]\ngold = "src/twice.f90"\nport = "fatal.py"')
+    command = (
+        f"PYTEST=$$ exec {shlex.quote(sys.executable)} -m pytest -s -p hybrid.pytest_plugin fatal.hybrid.toml"
+    )
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+    # The pipe stays open for as long as the helper or the resource tracker lives.
+    done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, timeout=50)
+
+    assert done.returncode == -signal.SIGTERM

@@ -29,7 +29,24 @@ def raise_on_termination() -> Callable[[], None]:
     return lambda: handle(signal.SIG_DFL)
 
 
+def exit_on_termination() -> None:
+    """For a pool's worker, which would catch an exception and then wait for more work."""
+
+    def leave(number: int, frame: object) -> None:
+        _end_descendants()
+        os._exit(128 + number)
+
+    for number in ENDINGS[1:]:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, leave)
+
+
 def _terminate(number: int, frame: object) -> None:
+    _end_descendants()
+    raise Terminated(number)
+
+
+def _end_descendants() -> None:
     # A compiler's driver does not pass the signal on to what it has started.
     # Each is stopped first, or it could start another while they are being listed.
     stopped: set[int] = set()
@@ -38,7 +55,6 @@ def _terminate(number: int, frame: object) -> None:
         stopped |= found
     _send(stopped, signal.SIGTERM)
     _send(stopped, signal.SIGCONT)
-    raise Terminated(number)
 
 
 def _send(processes: set[int], number: int) -> None:

@@ -1,6 +1,7 @@
 """A suite's file as pytest's tests, one for each check."""
 
 import multiprocessing
+import os
 import signal
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import pytest
 
 from hybrid.errors import InputError
 from hybrid.process.children import end_with_parent
-from hybrid.process.signals import raise_on_termination
+from hybrid.process.signals import exit_on_termination
 from hybrid.report.suite import state, warnings
 from hybrid.report.terminal import to_text
 from hybrid.report.wording import printable
@@ -32,7 +33,7 @@ class SuiteFile(pytest.File):
 
     def setup(self) -> None:
         # Checks fork, which CUDA does not survive, and other tests may have used it here.
-        self.helper = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _be_helper)
+        self.helper = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _be_helper, (os.getpid(),))
         self.addfinalizer(self.helper.shutdown)
         if hasattr(self.config, "workerinput") and self.config.option.basetemp:
             # pytest-xdist gives each worker a folder inside the run's own.
@@ -73,6 +74,9 @@ class CheckItem(pytest.Item):
         return self.path, 0, f"[check.{self.name}]"
 
 
-def _be_helper() -> None:
-    raise_on_termination()
+def _be_helper(parent: int) -> None:
+    exit_on_termination()
     end_with_parent(signal.SIGTERM)
+    # It may have ended while this process was starting.
+    if os.getppid() != parent:
+        os._exit(1)
