@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hybrid.errors import CompileError, UnavailableError
-from hybrid.process.tools import Finished, environment_words, require_success, run_tool
+from hybrid.errors import UnavailableError
+from hybrid.process.tools import Finished, broken_tool, environment_words, require_success, run_tool
 
 EXPORTS = Path(__file__).with_name("exports.map")
 LINKER_OPTIONS = ("--gc-sections", f"--version-script={EXPORTS}")
@@ -53,11 +53,7 @@ class Compiler:
             raise self.broken(done)
 
     def broken(self, done: Finished) -> UnavailableError:
-        try:
-            require_success(done, f"{shlex.join(self.command)} does not work here (status {done.returncode})")
-        except CompileError as error:
-            return UnavailableError(f"{error}\n{self.remedy}")
-        return UnavailableError(f"{shlex.join(self.command)} builds nothing. {self.remedy}")
+        return broken_tool(self.command, done, self.remedy)
 
 
 def cxx_compiler() -> Compiler:

@@ -59,6 +59,15 @@ def require_success(done: Finished, problem: str, advice: str = "") -> str:
     return done.stdout
 
 
+def broken_tool(command: Sequence[str], done: Finished, remedy: str) -> UnavailableError:
+    """For a compiler that failed, or built nothing, on a source that is known to be sound."""
+    try:
+        require_success(done, f"{shlex.join(command)} does not work here (status {done.returncode})")
+    except CompileError as error:
+        return UnavailableError(f"{error}\n{remedy}")
+    return UnavailableError(f"{shlex.join(command)} builds nothing. {remedy}")
+
+
 def first_error(messages: str) -> str:
     return next((line.strip() for line in messages.splitlines() if "rror" in line), "")
 

@@ -2,7 +2,10 @@ import pytest
 
 from hybrid import fortran
 from hybrid.errors import UnavailableError
+from hybrid.languages.fortran.build.build import Build
+from hybrid.languages.fortran.build.variants import recipe
 from hybrid.languages.fortran.compilers import gfortran
+from hybrid.languages.fortran.text.sources import find_sources
 
 
 @pytest.fixture
@@ -47,3 +50,29 @@ def test_a_broken_gfortran_shows_its_own_error(install, write, failure):
 
     with pytest.raises(UnavailableError, match=f"no fault of the sources: {failure}"):
         fortran.load(write("a.f90", "subroutine a\nend\n"))
+
+
+LAPSED = "echo the licence has lapsed >&2; exit 1"
+ITS_OWN_ERROR = r"does not work here.*\nthe licence has lapsed"
+
+
+@pytest.mark.parametrize(
+    ("tool", "script", "words"),
+    [
+        ("as", LAPSED, ITS_OWN_ERROR),
+        ("ld", LAPSED, ITS_OWN_ERROR),
+        ("FC", LAPSED, ITS_OWN_ERROR),
+        ("FC", "exit 0", "FC builds nothing"),
+        ("HYBRID_GFORTRAN", LAPSED, ITS_OWN_ERROR),
+    ],
+)
+def test_a_broken_tool_is_blamed_and_not_the_source(write, tmp_path, monkeypatch, tool, script, words):
+    write(tool, f"#!/bin/sh\n{script}").chmod(0o755)
+    if tool.isupper():
+        monkeypatch.setenv(tool, str(tmp_path / tool))
+    else:
+        # A gfortran with an assembler and a linker of its own would not look on the PATH.
+        monkeypatch.setenv("COMPILER_PATH", str(tmp_path))
+
+    with pytest.raises(UnavailableError, match=words):
+        Build(find_sources([write("a.f90", "subroutine a\nend\n")]), recipe("port"))

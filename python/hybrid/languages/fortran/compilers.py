@@ -1,16 +1,18 @@
 """Find the Fortran compilers."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hybrid.errors import UnavailableError
-from hybrid.process.tools import environment_words, run_tool, version_of
+from hybrid.errors import CompileError, UnavailableError
+from hybrid.process.tools import broken_tool, environment_words, run_tool, version_of
 
 OLDEST = 10
 CHOICE = "HYBRID_GFORTRAN"
@@ -56,11 +58,31 @@ class Compiler:
         """What a build depends on, beyond its sources and flags: this compiler, and our own code."""
         return [*self.command, self.version, os.uname().machine, _own_code()]
 
+    def require_sound(self) -> None:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            source = write_source(folder / "nothing.f90", "subroutine nothing\nend")
+            done = run_tool([*self.command, "-fPIC", "-shared", source, "-o", "nothing.so"], folder)
+            if done.returncode or not (folder / "nothing.so").exists():
+                remedy = "Check it, and the assembler and the linker that it runs, or choose another."
+                raise broken_tool(self.command, done, remedy)
+
+    @contextlib.contextmanager
+    def blamed_if_broken(self) -> Iterator[None]:
+        """A block in which an error, or a product that is missing, may be the fault of this compiler."""
+        try:
+            yield
+        except (CompileError, FileNotFoundError):
+            self.require_sound()
+            raise
+
 
 def gfortran() -> Compiler:
     """The compiler that reads the gold, and builds it."""
     if words := environment_words(CHOICE):
         compiler = _find(words)
+        if compiler and not compiler.is_gnu:
+            compiler.require_sound()
         if not (compiler and compiler.is_gnu):
             raise UnavailableError(
                 f"{CHOICE} names {words[0]}, which is not a gfortran. Correct it, or unset it."
@@ -76,6 +98,7 @@ def gfortran() -> Compiler:
     if refused is None:
         raise UnavailableError(f"Loading Fortran needs gfortran, which is not on the PATH. {INSTALL}")
     if not refused.release:
+        refused.require_sound()
         raise UnavailableError(f"{refused.command[0]} does not say which gfortran it is. {INSTALL}")
     raise UnavailableError(
         f"{refused.command[0]} is gfortran {refused.release}, and hybrid needs {OLDEST} or later. "

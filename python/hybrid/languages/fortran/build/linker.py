@@ -25,10 +25,11 @@ _SHARED_FLAGS = re.compile(r"-f(default-|openmp$|pack-derived|no-align-commons|.
 def build_library(sources: Sources, catalog: Catalog, recipe: Recipe) -> Path:
     """The folder that holds the library and its .mod files."""
 
+    @recipe.compiler.blamed_if_broken()
     def build(folder: Path) -> None:
         objects = compile_objects(sources, catalog, recipe, folder)
         sources.require_unchanged()
-        _link(recipe, objects, folder, f"{sources} does not link")
+        _link(recipe, objects, folder, f"Cannot link {sources}")
         for name in objects:
             (folder / name).unlink()
 
@@ -45,6 +46,7 @@ def build_shim(
         command += ["-ffree-line-length-none", "-foffload=disable", *large_data_flags(catalog)]
     command += ["-O2" if optimise else "-O0", "-shared"]
 
+    @recipe.compiler.blamed_if_broken()
     def build(folder: Path) -> None:
         (folder / "shim.f90").write_text(text, encoding="utf-8")
         includes = [f"-I{each}" for each in (library, *sources.folders)]

@@ -24,6 +24,7 @@ from hybrid.process.tools import core_count, first_error
 def read_catalog(sources: Sources, flags: Sequence[str]) -> Catalog:
     """What `sources` declare when they are compiled with `flags`."""
 
+    @gfortran().blamed_if_broken()
     def read(folder: Path) -> Catalog:
         copies = make_copies(sources, [flag for flag in flags if flag[:2] in ("-D", "-U", "-I")])
         readings = _read_all(copies, sources, flags)
