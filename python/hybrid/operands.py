@@ -37,6 +37,8 @@ def host_array(value: Any, name: str) -> HostArray:
         raise TypeError(f"{name} is on a GPU, but this call runs on the CPU. Pass a NumPy array.")
     if np.ma.is_masked(value):
         raise TypeError(f"{name} has masked elements, which would be used as they are. Pass {name}.filled().")
+    if hasattr(value, "tocsr"):
+        raise TypeError(f"{name} is a sparse matrix, but it must be dense. Pass {name}.toarray().")
     array = np.asarray(value)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} is a {type(value).__name__} of {array.dtype}. Pass an array of numbers.")

@@ -131,6 +131,7 @@ def test_a_list_of_lists_with_more_rows_than_its_shape_is_refused():
     [
         (np.ones(4), None, ValueError, r"x has shape \(4,\), but the matrix has shape \(2, 3\)"),
         (np.ones(3, "int32"), None, TypeError, "the result would be int64"),
+        (sp.eye_array(3), None, TypeError, "x is a sparse matrix, but it must be dense"),
         (["a", "b", "c"], None, TypeError, "Pass an array of numbers"),
         (np.ones(3), np.ones(3), ValueError, r"out has shape \(3,\)"),
         (np.ones(3), np.ones(2, "float32"), TypeError, "out is float32, but the result is float64"),
