@@ -63,7 +63,7 @@ contains
     real(8), intent(in) :: x(n)
     real(8), intent(out) :: y(n)
     real(8) :: t, work(2)
-    integer :: i
+    integer :: i, part
 
     y = max(x + x**2, 0d0)
   end subroutine

@@ -10,7 +10,7 @@ from hybrid.check.ports.directives.wording import Wording
 from hybrid.check.ports.fortran_sources import PortSources
 from hybrid.device.elf import defined_symbols
 from hybrid.device.emulator.offload import runtime
-from hybrid.device.emulator.offload.runtime import Conditions, Kind, Observations, Runtime
+from hybrid.device.emulator.offload.runtime import Conditions, Finding, Kind, Observations, Runtime
 from hybrid.errors import GoldError, LaunchError, UnavailableError
 from hybrid.languages.fortran.build.build import Build
 from hybrid.languages.fortran.build.linker import LIBRARY
@@ -33,13 +33,14 @@ _NOT_EMULATED = re.compile(
 class WatchedBuild(Build):
     """Each new copy of it takes over the emulated device."""
 
-    def __init__(self, port: PortSources, dialect: str | None) -> None:
+    def __init__(self, port: PortSources, dialect: str | None, asks_thread_number: bool) -> None:
+        self.asks_thread_number = asks_thread_number
         recipe = watched_recipe(port.recipe, dialect, runtime.library())
         catalog = port.catalog
         if not port.recipe.compiler.is_gnu:
             catalog, _ = for_gfortran(read_catalog(port.sources, recipe.reading_flags))
         self.drafts = [Draft(unit.text, unit.form, dialect == "omp") for unit in catalog.units]
-        self.loops = Loops(dialect)
+        self.loops = Loops(dialect, implies_gang=not port.recipe.compiler.is_gnu)
         keys = [key for draft in self.drafts for key in declared_variables(draft, dialect)]
         units = [
             dataclasses.replace(unit, text=self.loops.watch(draft))
@@ -102,8 +103,27 @@ class EmulatedPort(OffloadedPort):
             setattr(self.seen, name, getattr(self.seen, name) - getattr(before, name))
         self.seen.bytes_out -= self.inspected_bytes
         wording = Wording(build.path, build.drafts, build.loops, arrays)
-        self.found = list(dict.fromkeys((Kind(each.kind), wording.of(each)) for each in findings))
+        judged = (_judged(each, wording, outputs, build.asks_thread_number) for each in findings)
+        self.found = list(dict.fromkeys(filter(None, judged)))
         if self.found and self.found[0][0].stops_the_call:
             raise LaunchError(self.found[0][1])
         if failure:
             raise failure
+
+
+def _judged(
+    finding: Finding, wording: Wording, outputs: Collection[str], asks_thread_number: bool
+) -> tuple[Kind, str] | None:
+    """What it comes to, given what only the source can tell."""
+    kind = Kind(finding.kind)
+    # An index is private by OpenACC's rules, though gfortran copies it back from a kernels region.
+    if kind == Kind.MISSING_WAIT and wording.is_on_loop_index(finding):
+        return None
+    is_on_work = (
+        kind in (Kind.RACE, Kind.MISSING_BARRIER) and (wording.array_at(finding.address) or "") not in outputs
+    )
+    if asks_thread_number and kind == Kind.REPEATED_SUM:
+        return None
+    if asks_thread_number and (is_on_work or kind == Kind.REPEATED):
+        kind = finding.kind = Kind.RACE_UNLESS_BY_THREAD
+    return kind, wording.of(finding)

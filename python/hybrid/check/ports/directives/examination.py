@@ -1,19 +1,21 @@
 """Run a port on the emulated device, to find the races and the missing copies that one run can hide."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from hybrid.case import Outputs
 from hybrid.check.ports.directives.emulated import EmulatedPort
 from hybrid.device import HOST, select_device
 from hybrid.device.emulator.conditions import NEGATIVE_BYTE, POSITIVE_BYTE
-from hybrid.device.emulator.offload.runtime import Conditions, Kind, Observations
+from hybrid.device.emulator.offload.runtime import EVERY_LOOP, Conditions, Kind, Observations
 from hybrid.errors import LaunchError
 from hybrid.harness.execution import Runner
 from hybrid.harness.protocol import Gold, Judge
 from hybrid.languages.fortran.interface.values import is_same
+from hybrid.languages.fortran.text.parallel_loops import Loop
 from hybrid.process.children import ChildDiedError, in_child
+from hybrid.report.wording import listed
 
 # Some seconds' work. A port that runs on a GPU may be far too large to emulate whole.
 MOST_STEPS = 300_000_000
@@ -41,7 +43,8 @@ class Examination:
         self._plain = Conditions(most_steps=MOST_STEPS) if is_limited else Conditions()
         self.first = self._run(is_watched=True)
 
-    def faults(self, is_right: Judge) -> list[str]:
+    def faults(self, is_right: Judge, loops: Mapping[int, Loop]) -> list[str]:
+        """`loops` are those that the routine can reach, by their numbers."""
         first = self.first
         if certain := first.sentences(*(kind for kind in Kind if kind.is_certain)):
             return certain
@@ -56,7 +59,23 @@ class Examination:
             outputs = self._run(unset_byte=byte).outputs if byte else first.outputs
             if outputs is not None and not is_right(outputs):
                 return self._missing_copies(outputs)
-        return []
+        return self._false_reductions(is_right, loops)
+
+    def _false_reductions(self, is_right: Judge, loops: Mapping[int, Loop]) -> list[str]:
+        def is_wrong(number: int) -> bool:
+            outputs = self._run(split_loop=number).outputs
+            return outputs is None or not is_right(outputs)
+
+        reducing = {number: loop for number, loop in loops.items() if loop.reduced}
+        if not (reducing and is_wrong(EVERY_LOOP)):
+            return []
+        return [
+            f"The loop at {loop.place} gives another answer when each thread has its own "
+            f"{listed(loop.reduced)}. So its reduction has the wrong operator, or the loop uses the value so "
+            "far and is not parallel."
+            for number, loop in reducing.items()
+            if len(reducing) == 1 or is_wrong(number)
+        ][:_MOST_FAULTS]
 
     def _missing_copies(self, wrong: Outputs) -> list[str]:
         """They are to blame only if the answer is another where host and device share their memory."""

@@ -32,6 +32,7 @@ from hybrid.report import wording
 from hybrid.report.record import Result
 
 _CONCURRENT = re.compile(r"(?im)^[^!\n]*\bdo[\s\d,]+concurrent\b")
+_ONE_ORDER = "Whether its answer depends on the order of its atomics was not tested."
 _LEAKS_COMPONENTS = (
     "gfortran 12 never releases a component at exit data, so later calls would use its old values. Use a "
     "data region, or another compiler."
@@ -130,31 +131,39 @@ class ParallelPort(Port):
         untested = "Races and data movement were" if self._offloads else "Races were"
         if not (examination := self._examine(gold)):
             return [], [f"{untested} not tested. {self._watched}", *self._notes]
-        if faults := examination.faults(is_right):
+        assert isinstance(self._watched, WatchedBuild)
+        numbered = enumerate(self._watched.loops.all)
+        loops = {number: each for number, each in numbered if each.procedure in self._reached.procedures}
+        if faults := examination.faults(is_right, loops):
             return faults, self._notes
         first, notes = examination.first, []
-        assert isinstance(self._watched, WatchedBuild)
-        loops = [each for each in self._watched.loops.all if each.procedure in self._reached.procedures]
         if first.failure:
             notes.append(f"{untested} tested only in part. On the emulator, {first.failure}")
         elif first.seen.saw_part_only:
             notes.append(
                 "No race was found, but only the first iterations were watched. Try a smaller size too."
             )
+        elif doubts := first.sentences(Kind.RACE_UNLESS_BY_THREAD):
+            notes.append(doubts[0])
         elif isinstance(self._main, GpuPort):
             notes.append("It ran on the emulated device too, which found no race and no missing copy.")
+        peeks = first.sentences(Kind.PEEK)[:1]
+        if peeks or any(each.has("capture") for each in self._reached.directives):
+            notes.append(" ".join([*peeks, _ONE_ORDER]))
         if self._stays_on_host:
             notes.append("None of its regions ran on the device, so its data movement is untested.")
         elif self._offloads and not first.failure:
             sizes = (f"{each:,}" for each in (first.seen.bytes_in, first.seen.bytes_out))
             notes.append("One call copies {} bytes to the device, and {} back.".format(*sizes))
         notes += [
-            f"Races were not looked for in the loop at {each.place}." for each in loops if not each.indices
+            f"Races were not looked for in the loop at {each.place}."
+            for each in loops.values()
+            if not each.indices
         ]
         notes += [
             f"By OpenMP's rules {wording.listed(loop.assumed_private)} would be shared in the loop at "
             f"{loop.place}. That works only while they stay in registers, so name them in private."
-            for loop in loops
+            for loop in loops.values()
             if loop.assumed_private
         ]
         return [], [*notes, *self._notes]
@@ -169,7 +178,7 @@ class ParallelPort(Port):
         """Or else why there is none."""
         try:
             with watchdog.paused():
-                return WatchedBuild(self._port, self._dialect)
+                return WatchedBuild(self._port, self._dialect, self._reached.asks_thread_number)
         except UnavailableError as error:
             return str(error)
         except CompileError as error:

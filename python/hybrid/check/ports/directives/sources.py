@@ -1,6 +1,7 @@
 """What the directives of a port say, as far as its routine reaches."""
 
 import dataclasses
+import re
 from collections.abc import Collection
 
 from hybrid.check.ports.fortran_sources import PortSources
@@ -17,9 +18,15 @@ class Reached:
     def __init__(self, port: PortSources, dialect: str | None) -> None:
         self._port = port
         self.procedures = {name for _, name in find_usage(port.catalog, [port.routine]).procedures}
+        drafts = [Draft(unit.text, unit.form, dialect == "omp") for unit in port.catalog.units]
+        self.asks_thread_number = any(
+            procedure_at(draft, draft.code.count("\n", 0, found.start())) in self.procedures
+            for draft in drafts
+            for found in re.finditer(r"\bomp_get_(thread|team)_num *\(", draft.code)
+        )
         self.directives = [
             each
-            for draft in (Draft(unit.text, unit.form) for unit in port.catalog.units)
+            for draft in drafts
             for each in directives_of(draft)
             if each.dialect == dialect and procedure_at(draft, each.row) in self.procedures
         ]

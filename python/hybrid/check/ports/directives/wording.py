@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,16 @@ _SENTENCES = {
     "If the caller keeps it there, pass --pointers device.",
     Kind.RACE: "There is a race on {name}{loop}: {iterations} both use one place of it, and it is "
     "written{written}. It needs private, reduction or atomic, or the loop is not parallel.",
+    Kind.MISSING_BARRIER: "There is a race on {name}{loop}: {iterations} both use one place of it, and it is "
+    "written{written}. Put a barrier between them. Gangs and teams have none, so end the region there.",
+    Kind.REPEATED: "There is a race on {name}, which is written{written}: every gang, team or thread of the "
+    "region runs the code{at}. Share it out, with loop gang, distribute, do or single. Or else it needs a "
+    "reduction, an atomic or a barrier.",
+    Kind.REPEATED_SUM: "Every gang, team or thread of the region{at} adds the whole sum to its reduction. "
+    "Share out its loop, with loop gang, distribute or do.",
+    Kind.RACE_UNLESS_BY_THREAD: "Races were tested only in part, as its threads deal out the work. "
+    "There is one on {name}, which is written{written}, unless each has a part of its own.",
+    Kind.PEEK: "It reads {name}{at} while other iterations update it{written}.",
     Kind.CARRIED: "There is a race on {name}{loop}: of {iterations}, the second reads{at} what the first "
     "wrote{written}. It needs a reduction on this loop, or the loop is not parallel.",
     Kind.MISSING_WAIT: "A wait is missing: {name} is used{at} while asynchronous work may still be using it.",
@@ -56,29 +66,36 @@ class Wording:
                 "loop": f" in the {places}",
                 "iterations": "the iterations {} and {}".format(*iterations),
             }
-        name = self._array_at(finding.address) or self._assigned_at(written) or "a local variable"
+        name = self.array_at(finding.address) or self._assigned_at(written) or "a local variable"
         return _SENTENCES[kind].format(name=name, at=_at(used), written=_at(written), **words)
+
+    def is_on_loop_index(self, finding: Finding) -> bool:
+        place = self._line(finding.write_place)
+        return any(re.match(r"\s*(\d+\s+)?(\w+ *: *)?do\b", each) for each in self._statements_at(place))
 
     def _iteration(self, iteration: Sequence[int]) -> str:
         names = self.loops.all[iteration[0]].indices
         text = ", ".join(f"{name}={value}" for name, value in zip(names, iteration[1:], strict=False))
         return f"({text})" if len(names) > 1 else text
 
-    def _array_at(self, address: int) -> str | None:
+    def array_at(self, address: int) -> str | None:
         return next(
             (path for path, each in self.arrays.items() if 0 <= address - each.ctypes.data < each.nbytes),
             None,
         )
 
     def _assigned_at(self, place: tuple[str, int] | None) -> str | None:
-        for draft in self.drafts if place else ():
-            for start in draft.offsets_of(*place):  # type: ignore[misc]
-                statement = draft.code[start:].partition("\n")[0]
-                while (flat := re.sub(r"\([^()]*\)", " ", statement)) != statement:
-                    statement = flat
-                if found := re.search(r"([a-z][\w$]*(?: *% *[\w$]+)*) *=", statement):
-                    return found[1].replace(" ", "")
+        for statement in self._statements_at(place):
+            while (flat := re.sub(r"\([^()]*\)", " ", statement)) != statement:
+                statement = flat
+            if found := re.search(r"([a-z][\w$]*(?: *% *[\w$]+)*) *=", statement):
+                return found[1].replace(" ", "")
         return None
+
+    def _statements_at(self, place: tuple[str, int] | None) -> Iterator[str]:
+        for draft in self.drafts:
+            for start in draft.offsets_of(*place) if place else ():
+                yield draft.code[start:].partition("\n")[0]
 
     def _line(self, place: int) -> tuple[str, int] | None:
         with contextlib.suppress(UnavailableError):

@@ -3,9 +3,12 @@
 
 #include <cstdlib>
 
+#include "descriptor.hpp"
 #include "loops.hpp"
 #include "memory.hpp"
 #include "queues.hpp"
+#include "reductions.hpp"
+#include "repeats.hpp"
 
 namespace hybrid_offload {
 
@@ -14,7 +17,8 @@ struct Conditions {
   // The port's way to end its call with a message, and the address at which it is loaded.
   void (*fail)(const char*, ...);
   Address base;
-  std::int64_t is_watched, shares_memory, resets_firstprivate, unset_byte, most_steps = INT64_MAX;
+  std::int64_t is_watched, shares_memory, resets_firstprivate, unset_byte, most_steps = INT64_MAX,
+                                                                           split_loop = -1;
 };
 struct Observations {
   std::int64_t steps, launches, bytes_in, bytes_out, saw_part_only, finding_count;
@@ -46,34 +50,16 @@ struct Clause {
   bool attaches() const { return kind == kPointer || kind == kAlwaysPointer || (kind & ~2) == kAttach; }
 };
 
-// gfortran's.
-struct Descriptor {
-  Address data, offset, item_bytes;
-  std::int32_t version;
-  std::int8_t rank;
-  std::ptrdiff_t span;
-  struct {
-    std::ptrdiff_t stride, lower, upper;
-  } axes[15];
-
-  // 0 if it is not contiguous.
-  std::size_t bytes() const {
-    std::size_t bytes = item_bytes;
-    for (int k = 0; k < rank; ++k) {
-      if (axes[k].stride * item_bytes != bytes) return 0;
-      bytes *= std::max(axes[k].upper - axes[k].lower + 1, 0L);
-    }
-    return bytes;
-  }
-};
-
 class Device {
  public:
   Conditions conditions = {};
   Observations seen = {};
   Findings findings;
   Loops loops;
+  Repeats repeats;
+  Reductions reductions;
   Queues queues;
+  Statics statics;
   // How many critical sections are open.
   int locks = 0;
 
@@ -158,6 +144,7 @@ class Device {
     loops.enter_region(Address(__builtin_frame_address(0)));
     body(arguments);
     settle();
+    repeats.end(loops.region());
     loops.leave_region();
   }
 
@@ -191,7 +178,8 @@ class Device {
       start = std::min(start, old->start), bytes = end - start, is_output |= old->owner.is_output;
       held_.erase(Address(old->start));
     }
-    held_[start] = {start, bytes, {loops.region(), is_output}, is_in_region_, is_for_one_call};
+    const Owner owner = {loops.region().number, is_output, true, repeats.is_repeating()};
+    held_[start] = {start, bytes, owner, is_in_region_, is_for_one_call};
   }
 
   void release(Address start) {
@@ -202,7 +190,7 @@ class Device {
     held_.erase(found);
     while (Block* block = is_in_region_ ? nullptr : blocks_.overlapping(start, bytes)) erase(*block);
     if (!conditions.is_watched) return;
-    loops.forget(start, bytes);
+    loops.forget(start, bytes), repeats.forget(start, bytes);
     if (!queues.is_idle()) queues.on_host.forget((void*)start, bytes);
     if (!queues.is_idle()) queues.on_device.forget((void*)start, bytes);
     ledger_.each(start, bytes, [](Ledger::Entry& entry, Address) { entry = {}; });
@@ -230,7 +218,7 @@ class Device {
     if (writes || overlaps || std::memcmp((void*)pending_.at, replaced_.data(), pending_.bytes)) settle();
     if (locks) how = Watch::kAtomic;
     writes ? record_write(at, bytes, place) : check_copies(at, bytes, is_in_region_, place);
-    if (loops.is_idle() && queues.is_idle()) return;
+    if (loops.is_idle() && repeats.is_idle() && queues.is_idle()) return;
     if (!writes) return tell({at, bytes, how, place}, nullptr);
     pending_ = {at, bytes, how, place};
     replaced_.assign((unsigned char*)at, (unsigned char*)at + bytes);
@@ -264,16 +252,31 @@ class Device {
     return place;
   }
 
+  bool is_newer_on_device(Address at, std::size_t bytes) {
+    bool is_newer = false;
+    ledger_.each(at, bytes,
+                 [&](Ledger::Entry& entry, Address) { is_newer |= entry.state == Ledger::kDeviceIsNewer; });
+    return is_newer;
+  }
+
   void stop(Kind kind, Address at, Place place) {
     findings.all.insert(findings.all.begin(), {kind, std::int64_t(at), place, last_write(at)});
     conditions.fail("was stopped by the emulated device");
   }
 
+  Owner owner_of(Address at) {
+    const Held* held = held_.overlapping(at);
+    if (!held) return statics.owner_of(at);
+    Owner owner = held->owner;
+    owner.is_threads_own = owner.is_threads_own && !loops.is_in_region(owner.region);
+    return owner;
+  }
+
   void tell(const Access& each, const unsigned char* replaced) {
-    if (!loops.is_idle()) {
-      const Held* held = held_.overlapping(each.at);
-      loops.touch(each.at, each.bytes, each.how, replaced, each.place, held ? held->owner : Owner{},
-                  findings);
+    if (!loops.is_idle() || !repeats.is_idle()) {
+      const Owner owner = owner_of(each.at);
+      loops.touch(each.at, each.bytes, each.how, replaced, each.place, owner, findings);
+      repeats.touch(each.at, each.bytes, each.how, replaced, each.place, owner, findings);
     }
     const bool is_atomic_on_device = is_in_region_ && each.how == Watch::kAtomic;
     if (!queues.is_idle() && !is_atomic_on_device && (!is_in_region_ || is_present(each.at, 1))) {
@@ -369,7 +372,10 @@ class Device {
       }
       if (!conditions.is_watched) return;
       queues.touch(true, at, bytes, nullptr, place, findings);
-      queues.touch(false, at, bytes, before.data(), last_write(at), findings);
+      // gfortran copies back the temporary that holds a loop's bound, and soon sets it for the next loop.
+      if (held_.overlapping(at) || is_newer_on_device(at, bytes)) {
+        queues.touch(false, at, bytes, before.data(), last_write(at), findings);
+      }
       ledger_.each(at, bytes, [&](Ledger::Entry& entry, Address word) {
         if (entry.state == Ledger::kHostIsNewer) {
           findings.add({kStaleOnDevice, std::int64_t(word), place, entry.write_place});

@@ -17,6 +17,9 @@ enum Kind : std::int64_t {
   kNotPresent,
   // These are faults whatever the answer.
   kRace,
+  kMissingBarrier,
+  kRepeated,
+  kRepeatedSum,
   kCarried,
   kMissingWait,
   // These are faults if they change the answer.
@@ -25,6 +28,9 @@ enum Kind : std::int64_t {
   kNotCopiedBack,
   kUnsetCopiedBack,
   kCarriedInFirstprivate,
+  // One thread cannot tell whether these are faults.
+  kPeek,
+  kRaceUnlessByThread,
 };
 
 struct Iteration {
@@ -49,7 +55,8 @@ class Findings {
         return;
       }
     }
-    if (all.size() < 64) all.push_back(finding);
+    // Harmless findings must not crowd out a fault.
+    if (all.size() < (finding.kind <= kMissingWait ? 128 : 64)) all.push_back(finding);
   }
 };
 

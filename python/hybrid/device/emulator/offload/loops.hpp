@@ -8,35 +8,36 @@
 
 #include "../scheduler/watch.hpp"
 #include "findings.hpp"
+#include "owner.hpp"
 
 namespace hybrid_offload {
 
-using hybrid_watch::Touch, hybrid_watch::Watch;
+using hybrid_watch::Touch;
 
 // parallel_loops.py has the same two lists.
 enum Role { kShared, kPrivate, kFirstprivate, kExempt, kAsItLies };
-enum LoopFlag { kHasNoBarrier = 1, kMayAccumulate = 2, kIsConcurrent = 4 };
-
-// What is known of the memory of one access.
-struct Owner {
-  // The number of the region in which it was allocated, or 0.
-  std::size_t region;
-  bool is_output;
-};
+enum LoopFlag { kHasNoBarrier = 1, kMayAccumulate = 2, kIsConcurrent = 4, kOutlastsThreads = 8 };
 
 class Loops {
  public:
   bool saw_part_only = false, resets_firstprivate = false;
 
   bool is_idle() const { return !depth_; }
-  std::size_t region() const { return regions_.empty() ? 0 : regions_.back().number; }
+  Region region() const { return regions_.empty() ? Region{} : Region(regions_.back()); }
 
-  // All that lies on the stack below `frame` belongs to one thread, or to one team.
-  void enter_region(Address frame) { regions_.push_back({frame, ++region_count_, depth_}); }
+  bool is_in_region(std::size_t number) const {
+    return std::any_of(regions_.begin(), regions_.end(), [&](Region each) { return each.number == number; });
+  }
+
+  void enter_region(Address frame) { regions_.push_back({{frame, ++region_count_}, depth_}); }
 
   void leave_region() {
-    depth_ = regions_.back().depth;
+    const std::size_t depth = regions_.back().depth;
+    // The threads of a team wait for each other, but not for the other teams.
+    const bool stays_open = depth_ > depth && levels_[depth].flags & kOutlastsThreads;
+    depth_ = depth;
     barrier();
+    if (stays_open) levels_[depth].is_open = true;
     regions_.pop_back();
   }
 
@@ -98,8 +99,9 @@ class Loops {
         const bool reads = earlier.kind == Watch::kRead || how == Watch::kRead;
         // A test before a critical section or an atomic maximum is a common idiom.
         const bool is_peek = reads && (earlier.kind == Watch::kAtomic || how == Watch::kAtomic);
-        if (is_peek || (may_reuse && !reads) || (role != kShared && how != Watch::kRead)) return;
-        const Kind kind = role == kShared ? kRace : role == kPrivate ? kCarried : kCarriedInFirstprivate;
+        if ((may_reuse && !reads) || (role != kShared && (is_peek || how != Watch::kRead))) return;
+        const Kind race = is_peek ? kPeek : earlier.time < level.start ? kMissingBarrier : kRace;
+        const Kind kind = role == kShared ? race : role == kPrivate ? kCarried : kCarriedInFirstprivate;
         const bool writes = how != Watch::kRead;
         findings.add({kind, std::int64_t(at), writes ? Place(earlier.place) : place,
                       writes ? place : Place(earlier.place), level.history[earlier.time - 1],
@@ -120,9 +122,8 @@ class Loops {
     std::size_t bytes;
     std::vector<char> first_value;
   };
-  struct Region {
-    Address frame;
-    std::size_t number, depth;
+  struct OpenRegion : Region {
+    std::size_t depth;
   };
   // One depth of nesting. Its time counts iterations, and is an index into its history.
   struct Level {
@@ -156,12 +157,13 @@ class Loops {
     const bool is_in_region = !regions_.empty() && !(flags & kIsConcurrent);
     level.stack_bottom = stack_bottom;
     level.stack_top = is_in_region ? regions_.back().frame : frame;
-    level.region = is_in_region ? region() : SIZE_MAX;
+    level.region = is_in_region ? region().number : SIZE_MAX;
   }
 
   static Role role_of(const Level& level, Address at, std::size_t bytes, Owner owner) {
     // The frames of the routines that the loop calls.
     if (at < level.stack_bottom && at >= Address(__builtin_frame_address(0))) return kExempt;
+    if (owner.is_threads_own && level.region != SIZE_MAX) return kExempt;
     for (const Variable& each : level.variables) {
       if (at - each.start < each.bytes) return each.role;
     }
@@ -171,7 +173,7 @@ class Loops {
   }
 
   std::deque<Level> levels_;
-  std::vector<Region> regions_;
+  std::vector<OpenRegion> regions_;
   std::vector<std::size_t> steps_;
   std::size_t depth_ = 0, region_count_ = 0;
 };

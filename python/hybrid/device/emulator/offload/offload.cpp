@@ -25,6 +25,9 @@ constexpr int kOnHost = -2, kSynchronous = -2, kAllQueues = -1;
 // The device of an empty region that only carries a dependence, as workarounds.py writes it.
 constexpr int kForNextTask = 9999;
 
+// repeated_code.py has the same list.
+enum Mark { kRepeat, kEndRepeat, kEndRepeatAndSum, kShare, kEndShare, kEndShareAndWait };
+
 // An `if` clause may keep a directive on the host, and then it has no clauses.
 std::vector<Clause> begin_directive(int where, const Clauses& clauses, Address frame) {
   device->settle();
@@ -100,6 +103,7 @@ extern "C" {
 void hybrid_reset(const Conditions* conditions) {
   device = std::make_unique<Device>(), open_data.clear(), dependences.clear();
   device->conditions = *conditions;
+  device->statics.find(conditions->base);
   device->loops.resets_firstprivate = conditions->resets_firstprivate;
 }
 void hybrid_declare(Address at, std::size_t bytes, int allocatable) {
@@ -109,7 +113,7 @@ void hybrid_hold(Address at, std::size_t bytes, int is_output) { device->hold(at
 const Observations* hybrid_finish() {
   device->finish();
   Observations& seen = device->seen;
-  seen.saw_part_only = device->loops.saw_part_only;
+  seen.saw_part_only = device->loops.saw_part_only || device->repeats.saw_part_only;
   seen.finding_count = device->findings.all.size(), seen.findings = device->findings.all.data();
   return &seen;
 }
@@ -129,6 +133,25 @@ void hybrid_variable_(const Descriptor* variable, int role_of_scalar, int role_o
   device->loops.name_variable(role, variable->data, variable->bytes());
 }
 void hybrid_loop_end_(int loop) { device->settle(), device->loops.end_loop(loop); }
+int hybrid_splits_(int loop) {
+  constexpr int kEveryLoop = -2;
+  return device->conditions.split_loop == loop || device->conditions.split_loop == kEveryLoop;
+}
+void hybrid_reduce_(const Descriptor* variable, Reductions::Operator how, int is_end) {
+  if (!variable || !variable->data) return;
+  is_end ? device->reductions.join(*variable, how) : device->reductions.split(*variable, how);
+}
+void hybrid_mark_(Mark mark) {
+  if (!device->conditions.is_watched) return;
+  device->settle();
+  Repeats& repeats = device->repeats;
+  if (mark == kRepeat) repeats.begin(device->loops.region());
+  if (mark == kEndRepeatAndSum && repeats.are_all_alike()) device->findings.add({kRepeatedSum, 0, HERE});
+  if (mark == kEndRepeat || mark == kEndRepeatAndSum) repeats.end(device->loops.region());
+  if (mark == kShare) repeats.begin_share();
+  if (mark == kEndShare || mark == kEndShareAndWait) repeats.end_share();
+  if (mark == kEndShareAndWait) repeats.barrier(device->loops.region());
+}
 void hybrid_allocated(void* at, std::size_t bytes) { device->hold(Address(at), bytes, false, false); }
 
 // The C library.
@@ -316,7 +339,7 @@ void __wrap_GOMP_parallel_sections(void (*body)(void*), void* arguments, unsigne
 }
 void __wrap_GOMP_barrier() {
   if (!device->is_in_region()) wait(kSynchronous, kAllQueues);
-  device->settle(), device->loops.barrier();
+  device->settle(), device->loops.barrier(), device->repeats.barrier(device->loops.region());
 }
 void __wrap_GOMP_taskwait() {
   if (!device->is_in_region()) wait(kSynchronous, kAllQueues);

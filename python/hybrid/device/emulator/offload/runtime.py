@@ -8,6 +8,7 @@ from pathlib import Path
 from hybrid.device.emulator.build import build_part
 from hybrid.device.emulator.conditions import NAN_BYTE
 
+EVERY_LOOP = -2
 _Int, _Size = ctypes.c_int64, ctypes.c_size_t
 
 
@@ -18,6 +19,9 @@ class Kind(enum.IntEnum):
     NOT_ATTACHED = enum.auto()
     NOT_PRESENT = enum.auto()
     RACE = enum.auto()
+    MISSING_BARRIER = enum.auto()
+    REPEATED = enum.auto()
+    REPEATED_SUM = enum.auto()
     CARRIED = enum.auto()
     MISSING_WAIT = enum.auto()
     NOT_COPIED_IN = enum.auto()
@@ -25,6 +29,8 @@ class Kind(enum.IntEnum):
     NOT_COPIED_BACK = enum.auto()
     UNSET_COPIED_BACK = enum.auto()
     CARRIED_IN_FIRSTPRIVATE = enum.auto()
+    PEEK = enum.auto()
+    RACE_UNLESS_BY_THREAD = enum.auto()
 
     @property
     def stops_the_call(self) -> bool:
@@ -45,6 +51,8 @@ class Conditions:
     """Whether each iteration starts from the first values, as it would on a thread of its own."""
     unset_byte: int = NAN_BYTE
     most_steps: int = 2**62
+    split_loop: int = -1
+    """The number of the loop in which each iteration has its own copy of what is reduced, or `EVERY_LOOP`."""
 
 
 class Finding(ctypes.Structure):
@@ -83,7 +91,8 @@ class Runtime:
         where = (_Int * 4)()
         ctypes.CDLL(None).dladdr(program.hybrid_fail, where)
         _, self._base, _, fail = where
-        program.hybrid_reset((_Int * 7)(fail, self._base, *vars(conditions).values()))
+        fields = (fail, self._base, *vars(conditions).values())
+        program.hybrid_reset((_Int * len(fields))(*fields))
         program.hybrid_finish.restype = ctypes.POINTER(_Whole)
 
     def declare(self, offset: int, size: int, is_allocatable: bool) -> None:

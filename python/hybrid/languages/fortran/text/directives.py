@@ -1,14 +1,19 @@
 """The OpenACC and OpenMP directives of a draft, each as its words and their arguments."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tree_sitter import Node
+
 from hybrid.languages.fortran.compilers import FIXED, FREE
-from hybrid.languages.fortran.text.draft import Draft, marker
+from hybrid.languages.fortran.text.draft import Draft, Edit, marker
 from hybrid.languages.fortran.text.outline import PROCEDURES, declared_by, scopes_of
 
 _LOOPS = {"loop", "do", "distribute", "simd", "taskloop"}
+_CONSTRUCTS = {*_LOOPS, "parallel", "kernels", "serial", "target", "teams"}
+_CONSTRUCTS |= {"single", "master", "masked", "sections", "workshare"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ class Directive:
     def is_for_loop(self) -> bool:
         words = {word.removeprefix("end") for word, _ in self.clauses}
         return bool(words & _LOOPS) and self.clauses[0][0] not in ("declare", "ordered", "cancel")
+
+    @property
+    def construct(self) -> tuple[str, ...]:
+        """The words of its name, without END, if it starts or shares out parallel work."""
+        words = filter(None, (word.removeprefix("end") for word, _ in self.clauses))
+        return tuple(itertools.takewhile(_CONSTRUCTS.__contains__, words))
 
     def arguments(self, *words: str) -> list[str]:
         return [argument for word, argument in self.clauses if word in words]
@@ -93,6 +104,58 @@ def procedure_at(draft: Draft, row: int) -> str | None:
         if part.start_byte <= draft.starts[row] < part.end_byte:
             return declared_by(draft, part)[0]
     return None
+
+
+def loop_after(draft: Draft, directive: Directive) -> Node | None:
+    rows = range(directive.row + 1, len(draft.lines))
+    row = next((row for row in rows if draft.lines[row].text), directive.row)
+    text = draft.lines[row].text
+    last = draft.starts[row] + len(text.partition(";")[0].rstrip())
+    node = draft.root.named_descendant_for_byte_range(last - 1, last)
+    while node and node.type != "do_loop":
+        node = node.parent
+    return node if node and node.start_point.row == row else None
+
+
+def last_row(draft: Draft, node: Node) -> int:
+    return draft.code[: node.end_byte].rstrip().count("\n")
+
+
+def end_of(draft: Draft, directive: Directive, directives: Sequence[Directive]) -> Directive | None:
+    """Its END directive, which a loop need not have."""
+    if directive.is_for_loop:
+        last = last_row(draft, loop) if (loop := loop_after(draft, directive)) else len(draft.lines)
+        end = next((each for each in directives if each.row > last), None)
+        is_own = end and end.is_end and end.construct == directive.construct
+        return (
+            end if end and is_own and not any(line.text for line in draft.lines[last + 1 : end.row]) else None
+        )
+    depth = 0
+    for each in directives:
+        if each.row >= directive.row and each.construct == directive.construct:
+            depth += -1 if each.is_end else 1
+            if not depth:
+                return each
+    return None
+
+
+def shares_its_end(loop: Node) -> bool:
+    """Whether its last statement ends another loop too, so that nothing can be put after it."""
+    return any(each.type == "do_label_virtual" for each in loop.children[-1].children)
+
+
+def as_rows(statements: str) -> list[str]:
+    """For `surround`, in either form."""
+    return [f"      {each}" for each in statements.split("; ")]
+
+
+def put_after(draft: Draft, loop: Node, end: Directive | None, statements: str) -> list[Edit]:
+    """After a loop and its END directive."""
+    if end:
+        surround(draft, end, [], as_rows(statements))
+        return []
+    offset = len(draft.code[: loop.end_byte].rstrip())
+    return [(offset, offset, f"; {statements}")]
 
 
 def surround(draft: Draft, directive: Directive, before: list[str], after: list[str]) -> None:

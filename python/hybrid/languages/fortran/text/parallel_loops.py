@@ -6,7 +6,7 @@ name the exceptions. They also take each variable's address, without which its u
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tree_sitter import Node
@@ -15,16 +15,20 @@ from hybrid.languages.fortran.text.directives import (
     Directive,
     clauses_of,
     directives_of,
+    end_of,
     procedure_at,
-    surround,
+    put_after,
+    shares_its_end,
 )
 from hybrid.languages.fortran.text.draft import Draft, Edit
 from hybrid.languages.fortran.text.outline import declared_by, words_in
-from hybrid.languages.fortran.text.workarounds import repeat_dependences
+from hybrid.languages.fortran.text.reductions import can_split, reduced_by, splits
+from hybrid.languages.fortran.text.repeated_code import mark_repeats
+from hybrid.languages.fortran.text.workarounds import keep_scalars_in_place, repeat_dependences
 
 # loops.hpp has the same two lists.
 _SHARED, _PRIVATE, _FIRSTPRIVATE, _EXEMPT, _AS_IT_LIES = range(5)
-_HAS_NO_BARRIER, _MAY_ACCUMULATE, _IS_CONCURRENT = 1, 2, 4
+_HAS_NO_BARRIER, _MAY_ACCUMULATE, _IS_CONCURRENT, _OUTLASTS_THREADS = 1, 2, 4, 8
 
 _MOST_INDICES = 4
 _ROLES = {
@@ -57,6 +61,8 @@ class Loop:
     """Empty if it cannot be watched."""
     assumed_private: tuple[str, ...] = ()
     """The scalars that OpenMP's rules would share, but that the compiler keeps in each lane."""
+    reduced: tuple[str, ...] = ()
+    """The variables of which each iteration can be given a copy."""
 
 
 @dataclass
@@ -64,6 +70,7 @@ class Loops:
     """Those of all the files of a build. A loop's number is its index."""
 
     dialect: str | None
+    implies_gang: bool
     all: list[Loop] = field(default_factory=list)
 
     def watch(self, draft: Draft) -> str:
@@ -80,17 +87,18 @@ class Loops:
             and each.row not in rows
             and not _is_serial(each, directives)
         ]
+        edits += mark_repeats(draft, directives, self.implies_gang)
         repeat_dependences(draft, directives)
+        keep_scalars_in_place(draft, directives)
         return _SCHEDULE.sub(r"\1(static)", draft.edited(edits))
 
     def _edits(self, loop: "_Found", all_loops: list["_Found"]) -> Iterator[Edit]:
         draft, number, nest = loop.draft, len(self.all), loop.nest
         known = _loop(draft, loop.node.start_point.row)
         needs_end = loop.is_concurrent or not loop.directive.has(*_COMPUTE)
-        shares_its_end = any(each.type == "do_label_virtual" for each in loop.node.children[-1].children)
         is_ordered = any(loop.directive.arguments("ordered")) or "inscan" in str(loop.directive.clauses)
         indices = [name for each in nest for name in _indices(draft, each)]
-        if is_ordered or (needs_end and shares_its_end) or not indices or loop.node.has_error:
+        if is_ordered or (needs_end and shares_its_end(loop.node)) or not indices or loop.node.has_error:
             self.all.append(known)
             return
         has_inner = any(
@@ -99,8 +107,9 @@ class Loops:
         is_inner = any(each.node.start_byte < loop.node.start_byte < each.node.end_byte for each in all_loops)
         roles = loop.roles(has_inner, is_inner) | dict.fromkeys(indices, (_EXEMPT, _EXEMPT))
         assumed = [name for name, role in roles.items() if role == (_PRIVATE, _AS_IT_LIES) and loop.is_lanes]
+        reduced = loop.reduced(is_inner) if can_split(draft, nest[-1]) else {}
         self.all.append(
-            replace(known, indices=tuple(indices[:_MOST_INDICES]), assumed_private=tuple(assumed))
+            Loop(known.place, known.procedure, tuple(indices[:_MOST_INDICES]), tuple(assumed), tuple(reduced))
         )
 
         values = [*(f"int({name}, 4)" for name in indices), *["0_4"] * _MOST_INDICES][:_MOST_INDICES]
@@ -114,11 +123,10 @@ class Loops:
         ]
         start = _head(nest[-1]).end_byte
         yield start, start, "; " + "; ".join(statements)
-        if needs_end and loop.end:
-            surround(draft, loop.end, [], [f"      {each}" for each in _END.format(number).split("; ")])
-        elif needs_end:
-            end = len(draft.code[: loop.node.end_byte].rstrip())
-            yield end, end, f"; {_END.format(number)}"
+        if reduced:
+            yield from splits(nest[-1], start, number, reduced)
+        if needs_end:
+            yield from put_after(draft, loop.node, loop.end, _END.format(number))
 
 
 @dataclass(frozen=True)
@@ -149,17 +157,19 @@ class _Found:
 
     @property
     def end(self) -> Directive | None:
-        last = len(self.draft.code[: self.node.end_byte].rstrip().split("\n")) - 1
-        following = next((each for each in self.all_directives if each.row > last), None)
-        if not (following and following.is_end and following.is_for_loop and not following.has(*_COMPUTE)):
-            return None
-        return None if any(line.text for line in self.draft.lines[last + 1 : following.row]) else following
+        return None if self.is_concurrent else end_of(self.draft, self.directive, self.all_directives)
+
+    def reduced(self, is_inner: bool) -> dict[str, int]:
+        region = None if is_inner else _region(self.directive, self.all_directives)
+        return reduced_by(filter(None, (region, self.directive)), _objects(self.draft, self.node))
 
     def is_for_gangs(self, has_inner: bool) -> bool:
         return not self.directive.has("worker", "vector") and (self.directive.has("gang") or has_inner)
 
     def flags(self, has_inner: bool, is_inner: bool) -> int:
         directive = self.directive
+        if directive.construct[:2] == ("distribute", "parallel"):
+            return _OUTLASTS_THREADS
         if self.is_concurrent or directive.has(*_COMPUTE):
             return _IS_CONCURRENT * self.is_concurrent
         if directive.dialect == "omp":

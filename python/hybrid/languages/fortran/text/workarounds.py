@@ -1,8 +1,17 @@
 """Edits for the clauses that gfortran drops in silence, which would make a right port look wrong."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 
-from hybrid.languages.fortran.text.directives import Directive, directives_of, surround
+from hybrid.languages.fortran.text.directives import (
+    Directive,
+    as_rows,
+    directives_of,
+    end_of,
+    last_row,
+    loop_after,
+    surround,
+)
 from hybrid.languages.fortran.text.draft import Draft
 
 _OPTIONS = ("async", "wait", "if")
@@ -50,3 +59,18 @@ def repeat_dependences(draft: Draft, directives: Iterable[Directive]) -> None:
                     [f"!$omp target device(9999) depend({dependence})", "!$omp end target"],
                     [],
                 )
+
+
+def keep_scalars_in_place(draft: Draft, directives: Sequence[Directive]) -> None:
+    """gfortran passes a scalar to KERNELS in a temporary that it reads back at once, even under ASYNC.
+
+    One whose address is taken is passed as it is, so that only the port's own uses of it are seen.
+    """
+    for directive in (each for each in directives if each.has("kernels") and each.has("async")):
+        end, loop = end_of(draft, directive, directives), loop_after(draft, directive)
+        last = end.row if end else last_row(draft, loop) if loop else directive.row
+        code = draft.code[draft.starts[directive.row] : draft.starts[last]]
+        if not re.search(r"\b(block|associate|select *type)\b", code):
+            for name in sorted(set(re.findall(r"(?m)(?:^|[;)]) *([a-z]\w*) *=[^=>]", code)) - {"loc"}):
+                statements = f"block; intrinsic loc; if (loc({name}) == 0) continue; end block"
+                surround(draft, directive, as_rows(statements), [])
