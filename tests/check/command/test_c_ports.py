@@ -167,3 +167,27 @@ def test_a_host_pointer_on_the_device_is_named(check_files):
 
     assert run.status == 1
     assert "uses a host pointer on the device" in run.results[0]["findings"][0]
+
+
+SHIFT = "subroutine shift(n, dx, x)\nreal(8) :: dx, x(n)\nx = x + dx\nend\n"
+IN_PLACE = "void {}({}) {{\n{}\nfor (int i = 0; i < n; ++i) x[i] += dx;\n}}\n"
+
+
+def test_what_a_match_does_not_cover_is_said(check_files):
+    by_value = IN_PLACE.format("shift_", "int n, double dx, double* x", "#pragma acc parallel loop")
+    files, words = {"gold.f90": SHIFT, "port.c": by_value}, "gold.f90 --port port.c --set n=9 --set dx=1"
+
+    (result,) = check_files(files, words, "--device auto").results
+    strict = check_files({}, words, "--device emulator")
+
+    assert "It takes n in another way than the gold" in result["method"]
+    assert "data movement of its directives are untested" in result["findings"][0]
+    assert (strict.status, "only Fortran's directives" in strict.out + strict.err) == (3, True)
+
+
+def test_a_wrong_type_says_that_its_parameter_went_by_position(check_files):
+    files = {"gold.f90": SHIFT, "port.c": "void shift(int n, double h, float* d) {}"}
+
+    run = check_files(files, "gold.f90 --port port.c --set n=9 --set dx=1")
+
+    assert (run.status, "d is x. If that is wrong, pair them with --bind" in run.err) == (2, True), run.err

@@ -119,3 +119,38 @@ def test_an_input_that_is_overwritten_on_the_device_is_seen(check_files):
     assert run.verdicts == ["match", "mismatch"]
     assert "and 400 back" in " ".join(run.results[0]["findings"])
     assert "It changed the input x" in run.results[1]["findings"][0]
+
+
+BY_THREAD = """subroutine total(n, x, s)
+  use omp_lib
+  integer :: n, next
+  real :: x(n), s, parts(0:999)
+  parts = 0
+  next = 0
+  {}
+  s = sum(parts)
+end
+"""
+BY_NUMBER = """!$omp parallel do
+  do i = 1, n
+    parts(omp_get_thread_num()) = parts(omp_get_thread_num()) + x(i)
+  end do"""
+BY_TICKET = """!$omp parallel private(i)
+  do
+    !$omp critical
+    next = next + 1
+    i = next
+    !$omp end critical
+    if (i > n) exit
+    parts(i) = parts(i) + x(i)
+  end do
+  !$omp end parallel"""
+
+
+def test_threads_that_deal_out_the_work_themselves_match_with_a_warning(check_files):
+    files = GOLD | {"number.f90": BY_THREAD.format(BY_NUMBER), "ticket.f90": BY_THREAD.format(BY_TICKET)}
+
+    run = check_files(files, "gold.f90 --port number.f90 --port ticket.f90 --set n=100")
+
+    assert run.verdicts == ["match", "match"]
+    assert all("Races were tested only in part" in each["findings"][0] for each in run.results)

@@ -250,3 +250,33 @@ KERNEL(inline_ptx) {
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
   if (lane == T % 32) right(x, y, total);
 }
+
+__device__ double block_sums[3];
+__device__ unsigned arrivals;
+
+// A second call finds the first one's sums there, and so changes nothing.
+KERNEL(last_block_without_fence) {
+  y[I] = x[MIRRORED];
+  if (T) return;
+  double part = 0;
+  for (int k = 0; k < 64; ++k) part += x[I + k];
+  block_sums[blockIdx.x] = part;
+  if (atomicInc(&arrivals, 2) == 2) *total += block_sums[0] + block_sums[1] + block_sums[2];
+}
+
+KERNEL(divided_barrier) {
+  if (T % 2) __syncthreads();
+  __syncthreads();
+  right(x, y, total);
+}
+
+KERNEL(barrier_by_warp) {
+  if (T < 32) __syncthreads();
+  right(x, y, total);
+  if (T >= 32) __syncthreads();
+}
+
+KERNEL(outside_its_mask) {
+  __shfl_down_sync(0xffff, x[I], 1, 16);
+  right(x, y, total);
+}

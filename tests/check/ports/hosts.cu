@@ -21,6 +21,11 @@ __global__ void for_each(Body body) {
   body(blockIdx.x * blockDim.x + threadIdx.x);
 }
 
+__global__ void add_half(const int& n, const double* x, double* y) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] += gain * x[i] / 2;
+}
+
 extern "C" cudaError_t spread_out(const char* way, const int& n, const double* x, double* y, double* total) {
   const auto is = [name = std::make_shared<std::string>(way)](const char* other) { return *name == other; };
   const size_t bytes = n * sizeof(double);
@@ -42,6 +47,19 @@ extern "C" cudaError_t spread_out(const char* way, const int& n, const double* x
     if (is("streams")) cudaStreamWaitEvent(second, done);
     cudaMemcpyAsync(y, d_y, bytes, cudaMemcpyDeviceToHost, second);
     cudaDeviceSynchronize();
+  } else if (!strncmp(way, "halves", 6)) {
+    int* count;
+    cudaMallocManaged(&count, sizeof n), *count = n;
+    scale<<<grid, block>>>(n, d_x, d_y, d_total), cudaMemset(d_y, 0, bytes);
+    cudaStream_t first, second;
+    cudaEvent_t done;
+    cudaStreamCreate(&first), cudaStreamCreate(&second), cudaEventCreate(&done);
+    add_half<<<grid, block, 0, first>>>(is("halves_host_count") ? n : *count, d_x, d_y);
+    if (is("halves_by_event")) cudaEventRecord(done, first), cudaStreamWaitEvent(second, done);
+    if (is("halves_by_host")) cudaStreamSynchronize(first);
+    if (is("halves_by_default")) cudaEventRecord(done);
+    add_half<<<grid, block, 0, second>>>(*count, d_x, d_y);
+    cudaMemcpy(y, d_y, bytes, cudaMemcpyDeviceToHost), cudaFree(count);
   } else if (is("managed") || is("no_wait")) {
     double* both;
     cudaMallocManaged(&both, bytes);

@@ -42,6 +42,7 @@ def judge(port, device):
         ("lock_step", "__syncwarp"),
         ("no_atomic", "race on total: .* atomic"),
         ("no_atomic_across_blocks", "one block writes it .* No barrier spans blocks"),
+        ("last_block_without_fence", "race on the variable block_sums"),
         ("bytes_race", "race on the shared variable places"),
         ("reads_sum_early", "total depends on the order of its threads.* updates it with an atomic"),
         ("max_of_unset", r"y depends on memory that nothing has set\. It reads .* the shared variable tile"),
@@ -59,6 +60,8 @@ def test_a_hidden_fault_is_a_mismatch_with_its_cause(name, cause, device):
     ("name", "cause"),
     [
         ("small_tile", "writes outside the shared variable tile"),
+        ("divided_barrier", "a warp wait at different barriers"),
+        ("outside_its_mask", "lane 16 .* mask 0xffff"),
         ("misaligned", "misaligned address in x"),
         ("asserts", r"assertion `x\[.*> 9` fails at hidden.cu"),
     ],
@@ -71,7 +74,7 @@ def test_what_would_stop_a_gpu_stops_the_emulator(name, cause):
 
 
 SOUND = """barrier discards_unset raises_a_flag adds_by_exchange takes_a_lock last_block_adds waits_for_a_warp
-writes_back_a_struct writes_through_a_call allocates groups"""
+writes_back_a_struct writes_through_a_call allocates groups barrier_by_warp"""
 
 
 @pytest.mark.parametrize("name", SOUND.split())

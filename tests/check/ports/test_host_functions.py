@@ -18,6 +18,7 @@ from hybrid.languages.cuda.host_code import build_host_function
 from hybrid.languages.cuda.reader import read_cuda
 
 HERE = Path(__file__).parent
+RIGHT = "plain streams managed lambda asks_for_shared halves_by_event halves_by_host halves_by_default"
 X = np.random.default_rng(0).uniform(-1, 1, 200)
 
 
@@ -36,7 +37,7 @@ def judge(way, device, name="spread_out", pointers="host"):
     return run_comparison(Problem(gold, [port], Rules()), device).results[0]
 
 
-@pytest.mark.parametrize("way", ["plain", "streams", "managed", "lambda", "asks_for_shared"])
+@pytest.mark.parametrize("way", RIGHT.split())
 def test_a_right_function_matches(way, device):
     result = judge(way, device)
 
@@ -73,6 +74,8 @@ def test_a_wrong_function_is_a_mismatch_with_its_cause(way, cause, device):
     [
         ("host_pointer", r"uses a host pointer on the device, to x, at hosts.cu:\d+"),
         ("symbol_as_argument", "uses a host pointer on the device, to the variable scratch"),
+        ("halves_host_count", "uses a host pointer on the device"),
+        ("halves_at_once", "race on .* a kernel of another stream writes it"),
         ("reads_device", "host code uses device memory"),
         ("copies_device", "host code uses device memory"),
         ("long_copy", "passes the end of an allocation"),

@@ -9,7 +9,14 @@ import numpy as np
 
 from hybrid.case import Case, Outputs
 from hybrid.device import Device, default_device, select_device
-from hybrid.device.emulator.conditions import NEGATIVE_BYTE, POSITIVE_BYTE, Conditions, Observations, under
+from hybrid.device.emulator.conditions import (
+    NEGATIVE_BYTE,
+    POSITIVE_BYTE,
+    Conditions,
+    Observations,
+    is_afresh,
+    under,
+)
 from hybrid.device.emulator.faults import HangError, NullPointerError, StoppedError
 from hybrid.errors import HybridError, LaunchError, UnavailableError
 from hybrid.harness.buffers import poison
@@ -92,6 +99,7 @@ def _run(prepare: Prepare, gold: Gold, conditions: Conditions) -> _Run:
 
     def work(progress: object) -> _Run:
         emulator, stops = select_device("emulator"), []
+        is_afresh.set(True)
 
         def until_stopped(buffers: Case) -> Ready:
             ready = prepare(gold, buffers, emulator)

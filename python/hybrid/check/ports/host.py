@@ -13,6 +13,7 @@ from hybrid.check.ports.examination import Examination, examine
 from hybrid.check.ports.passing import Passing, Results, names_taken
 from hybrid.device import HOST, Device, DeviceChoice, Memory, select_device
 from hybrid.device.context import uses_gpu
+from hybrid.device.emulator.conditions import is_afresh
 from hybrid.errors import LaunchError, UnavailableError
 from hybrid.harness.execution import Ready, Runner
 from hybrid.harness.protocol import Gold, Judge
@@ -29,6 +30,7 @@ from hybrid.report.record import Result
 Builder = Callable[[Device, bool], HostFunction]
 """For a device, given whether that is the first."""
 
+UNTESTED_DIRECTIVES = "The races and the data movement of its directives are untested."
 _STREAMS = ("CUstream_st", "ihipStream_t", "cudaStream_t")
 _WHOLE_CALL = (
     "Its time is that of the whole call, with its own copies. With --pointers device it is compute alone."
@@ -52,7 +54,7 @@ class HostPort(CompiledPort):
         # A port that takes host arrays is handed the emulator for its device, even where there is a GPU.
         self._chosen = select_device(device)
         self.on_host = not self._takes_device_arrays and not (is_emulable and self._chosen.kind == "emulator")
-        self._functions: dict[str, HostFunction] = {}
+        self._functions: dict[tuple[str, bool], HostFunction] = {}
         self._launches_nothing = False
 
     def compile(self, device: Device) -> None:
@@ -73,10 +75,10 @@ class HostPort(CompiledPort):
         return examination
 
     def _function(self, device: Device) -> HostFunction:
-        if device.kind not in self._functions:
+        if (key := (device.kind, is_afresh.get())) not in self._functions:
             with watchdog.paused():
-                self._functions[device.kind] = self._build(device, not self._functions)
-        return self._functions[device.kind]
+                self._functions[key] = self._build(device, not self._functions)
+        return self._functions[key]
 
     def _prepare(self, gold: Gold, buffers: Case, device: Device) -> Ready:
         function = self._function(device)
@@ -122,13 +124,25 @@ class HostPort(CompiledPort):
             return Results(lambda: {**inputs, **value})
 
         explained = self._explained(within(buffers, call), passing, gold, device)
-        method = " ".join(filter(None, [function.method, passing.method()])) or None
+        sentences = [function.method, passing.method(), self._unlike_the_gold(prototype, buffers)]
+        method = " ".join(filter(None, sentences)) or None
         if is_emulated:
             return Ready(explained, method, ran_on="emulator")
         if self._takes_device_arrays:
             return Ready(explained, method, ran_on="gpu")
         timed = functools.partial(self._timed, gold, function)
         return Ready(explained, method, ran_on="gpu" if function.needs_gpu else "cpu", time=timed)
+
+    def _unlike_the_gold(self, prototype: Prototype, buffers: Case) -> str | None:
+        """A name that ends in an underscore is meant for a Fortran caller, which goes by position."""
+        if not prototype.name.endswith("_"):
+            return None
+        for (name, type), argument in zip(prototype.parameters, self._signature.arguments, strict=False):
+            is_moved = buffers.path_of(name) not in (None, argument.name)
+            if is_moved or isinstance(type, Pointer) == argument.by_value:
+                how = f"in the place of {argument.name}" if is_moved else "in another way than the gold"
+                return f"It takes {name} {how}, so a call from the gold's Fortran caller is untested."
+        return None
 
     def _returned(self, prototype: Prototype, buffers: Case) -> str | None:
         """The gold's result, if the function returns it and takes no parameter for it."""

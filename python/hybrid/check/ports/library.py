@@ -2,12 +2,14 @@
 
 import ctypes
 import difflib
+import mmap
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from hybrid.case import Case
 from hybrid.check.gold.routine import GoldRoutine
-from hybrid.check.ports.host import HostPort
+from hybrid.check.ports.host import UNTESTED_DIRECTIVES, HostPort
 from hybrid.check.ports.spec import PortSpec
 from hybrid.device import Device
 from hybrid.device.elf import Symbol, defined_symbols, demangled
@@ -22,6 +24,7 @@ from hybrid.languages.fortran.interface.signature import Entity, Signature
 from hybrid.operands import bytes_at
 from hybrid.source_files import absolute
 
+_PARALLEL_RUNTIMES = re.compile(rb"\0(GOACC_parallel|GOMP_(parallel|target)|__tgt_target|__kmpc_fork_call)")
 _PLAIN_TYPES = ("integer", "real", "complex", "logical", "character")
 _PLAIN_LAYOUTS = ("scalar", "explicit", "assumed_size")
 
@@ -44,6 +47,8 @@ class _LibraryPort(HostPort):
         super().__init__(
             self._symbol.name, gold.signature, self._load, spec.device, spec.pointers, is_emulable=False
         )
+        if _has_directives(path):
+            self.findings = [UNTESTED_DIRECTIVES]
 
     def prepare(self, gold: Gold, buffers: Case, device: Device) -> Ready:
         reached = {each.variable.name for each in self._function(self._chosen).globals}
@@ -115,6 +120,11 @@ def _exported(path: Path) -> Mapping[str, Symbol]:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its name.") from None
     except (ELFError, ValueError, OverflowError):
         raise InputError(f"{path} is not a shared library. Build it with -shared -fPIC.") from None
+
+
+def _has_directives(path: Path) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return bool(_PARALLEL_RUNTIMES.search(content))
 
 
 def _prototype(name: str, gold: Signature) -> Prototype:

@@ -15,7 +15,7 @@ from hybrid.languages.c.case_values import CaseValues, set_by_name
 from hybrid.languages.c.host_function import Global, Prototype
 from hybrid.languages.c.leaves import all_leaves, fits_whole, has_value, struct_behind
 from hybrid.languages.c.packing import Packing, no_value
-from hybrid.languages.c.slot import is_array
+from hybrid.languages.c.slot import WrongTypeError, is_array
 from hybrid.languages.c.types import CType, Pointer
 from hybrid.operands import HostArray
 from hybrid.report.wording import first_few
@@ -52,15 +52,20 @@ class Passing:
         self._note = self._pair(
             prototype.name, [each for each in prototype.parameters if each[0] not in given]
         )
-        self.arguments = [
-            self.packing.argument(
-                name,
-                type,
-                (lambda path: given.get("%".join(path))) if name in given else self._values,
-                may_pin=not ON_DEVICE.search(name.lower()),
-            )
-            for name, type in prototype.parameters
-        ]
+        try:
+            self.arguments = [
+                self.packing.argument(
+                    name,
+                    type,
+                    (lambda path: given.get("%".join(path))) if name in given else self._values,
+                    may_pin=not ON_DEVICE.search(name.lower()),
+                )
+                for name, type in prototype.parameters
+            ]
+        except WrongTypeError as error:
+            if not self._note:
+                raise
+            raise WrongTypeError(f"{error} {self._note} If that is wrong, pair them with --bind.") from None
 
     @property
     def taken(self) -> set[str]:

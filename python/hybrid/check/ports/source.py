@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from hybrid.check.gold.routine import GoldRoutine
-from hybrid.check.ports.host import HostPort
+from hybrid.check.ports.host import UNTESTED_DIRECTIVES, HostPort
 from hybrid.check.ports.kernel import KernelPort
 from hybrid.check.ports.spec import PortSpec
 from hybrid.device import Device
-from hybrid.errors import InputError
+from hybrid.errors import InputError, UnavailableError
 from hybrid.harness.protocol import Port
 from hybrid.languages.c.building import build_plain, read_plain
 from hybrid.languages.c.host_function import HostFunction
@@ -21,6 +21,7 @@ from hybrid.source_files import absolute, include_folders, list_macros
 
 _INCLUDES_RUNTIME = re.compile(r"(?m)^#include <(cuda|cub|hip/|thrust/)")
 _DIRECTIVES = re.compile(r"(?m)^#pragma (omp|acc) ")
+_OFFLOADS = re.compile(r"(?m)^#pragma (omp +target|acc)\b")
 
 
 def load_port(spec: PortSpec, gold: GoldRoutine) -> Port:
@@ -42,8 +43,13 @@ def load_port(spec: PortSpec, gold: GoldRoutine) -> Port:
     port = HostPort(
         name, gold.signature, build, spec.device, spec.pointers, is_emulable=isinstance(file, CudaFile)
     )
+    if _OFFLOADS.search(file.expansion.text) and spec.device == "emulator":
+        raise UnavailableError(
+            f"The emulated device runs only Fortran's directives, and {file.path.name} has its own. "
+            "With --device auto it runs on the CPU, untested."
+        )
     if _DIRECTIVES.search(file.expansion.text):
-        port.findings = ["The races and the data movement of its directives are untested."]
+        port.findings = [UNTESTED_DIRECTIVES]
     return port
 
 

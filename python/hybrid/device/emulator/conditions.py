@@ -41,6 +41,8 @@ class Observations:
 
 
 current: ContextVar[tuple[Conditions, Observations] | None] = ContextVar("conditions", default=None)
+is_afresh = ContextVar("is_afresh", default=False)
+"""Whether a port must be loaded anew. What an earlier call left in its variables would hide a race."""
 
 
 @contextlib.contextmanager

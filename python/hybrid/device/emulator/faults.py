@@ -44,9 +44,16 @@ def race_of(finding: Finding, places: Places) -> str:
         return _VERBS.get(access.use, "updates it with an atomic") + places.at(access.code)
 
     first, second = finding.earlier, finding.access
+    kernel = finding.kernel.decode(errors="replace")
+    if finding.is_across_streams:
+        return (
+            f"{kernel} has a race on {places.memory(finding)}: a kernel of another stream {does(first)}, and "
+            f"this one {does(second)}. A wait is missing between the two, such as cudaStreamWaitEvent."
+        )
     if finding.is_across_blocks:
         threads = f"one block {does(first)}, and another {does(second)}"
         remedy = "No barrier spans blocks: write to another array, or split the kernel into two launches."
+        remedy += " Data that an atomic announces needs a __threadfence() first."
     else:
         threads = f"thread {first.thread} {does(first)}, and thread {second.thread} {does(second)}"
         remedy = "A barrier is missing between the two: __syncthreads()"
@@ -55,7 +62,6 @@ def race_of(finding: Finding, places: Places) -> str:
         remedy = "Use an atomic, or give each thread a place of its own."
     elif Use.WRITE in (first.use, second.use) and places.at(first.code) == places.at(second.code):
         remedy += " An update of one place by many threads needs an atomic."
-    kernel = finding.kernel.decode(errors="replace")
     return f"{kernel} has a race on {places.memory(finding)}: {threads}. {remedy}"
 
 

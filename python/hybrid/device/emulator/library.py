@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import json
 import math
+import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -43,7 +45,7 @@ class Library:
         if has_host_code:
             load_runtime()
         try:
-            self._library = load_built(path)
+            self._library = _load_copy(path) if conditions.is_afresh.get() else load_built(path)
         except OSError as error:
             name = demangled(str(error).rpartition(": ")[2])
             raise CompileError(
@@ -126,6 +128,12 @@ class Library:
                 seen.unset_read = faults.unset_read_of(findings.unset_read, self._places)
             if findings.failure.fault:
                 raise faults.error_of(findings.failure, name, self._places)
+
+
+def _load_copy(path: Path) -> ctypes.CDLL:
+    # Beside it, where code is known to load.
+    with tempfile.TemporaryDirectory(dir=path.parent.parent) as folder:
+        return load_built(Path(shutil.copy(path, folder)))
 
 
 _tables: list[Any] = []

@@ -85,6 +85,7 @@ class Finding(Structure):
         ("access", Access),
         ("earlier", Access),
         ("is_across_blocks", c_bool),
+        ("is_across_streams", c_bool),
     )
 
 

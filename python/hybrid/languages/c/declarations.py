@@ -1,5 +1,6 @@
 """Split preprocessed source into its outermost declarations. This finds names, and leaves types alone."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -150,6 +151,20 @@ class Declaration:
 
     def parameters(self) -> tuple[str, ...]:
         """A function's parameters, with a number for any that has no name."""
+        return tuple(_parameter_name(group) or f"parameter {n}" for n, group in enumerate(self._groups(), 1))
+
+    def references(self) -> list[str]:
+        """The parameters that it takes by reference."""
+        return [
+            name
+            for group in self._groups()
+            if (name := _parameter_name(group))
+            and any(
+                mark.text in ("&", "&&") and word.text == name for mark, word in itertools.pairwise(group)
+            )
+        ]
+
+    def _groups(self) -> list[list[Token]]:
         assert self.function
         groups: list[list[Token]] = []
         angles = 0
@@ -159,9 +174,7 @@ class Declaration:
             angles = sum(
                 (each.text == "<") - (each.text == ">") for each, depth in nested(groups[-1]) if not depth
             )
-        if [[token.text for token in group] for group in groups] in ([[]], [["void"]]):
-            return ()
-        return tuple(_parameter_name(group) or f"parameter {n}" for n, group in enumerate(groups, 1))
+        return [] if [[token.text for token in group] for group in groups] in ([[]], [["void"]]) else groups
 
 
 def declarations(text: str) -> Iterator[Declaration]:

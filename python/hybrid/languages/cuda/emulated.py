@@ -136,11 +136,10 @@ def _kernel_bodies(text: str, wraps: bool) -> Iterable[tuple[int, int, str]]:
             continue
         start, end = next(token.end for token in each.outline if token.text == "{"), each.tokens[-1].start
         if wraps:
-            yield (
-                start,
-                start,
-                f' hybrid_emulator::kernel("{name}", {bounds.get(name, 1024)}, [=]() mutable {{',
-            )
+            # A reference reaches the GPU as an address, which may be the host's.
+            captures = ", &".join(["=", *each.references()])
+            head = f' hybrid_emulator::kernel("{name}", {bounds.get(name, 1024)}, [{captures}]() mutable {{'
+            yield start, start, head
             yield end, end, "});"
         elif name in bounds:
             yield start, start, f" hybrid_emulator::bound_threads({bounds[name]});"

@@ -9,6 +9,7 @@ import numpy as np
 
 from hybrid.case import running_case
 from hybrid.device import Device, DeviceChoice, ceil_div, device_for
+from hybrid.device.emulator.conditions import is_afresh
 from hybrid.errors import InputError
 from hybrid.languages.c.case_values import CaseValues, set_by_name
 from hybrid.languages.c.object_values import check_object, in_object, is_object, store_in_object
@@ -85,7 +86,7 @@ class LoadedKernel:
         self._parameters = self._definition.declaration.parameters()
         self.__name__ = self._definition.instance(name)
         self._extent, self._block, self._shared = _axes(extent), _axes(block), _axes(shared)
-        self._by_device: dict[Device, Compiled] = {}
+        self._by_device: dict[tuple[Device, bool], Compiled] = {}
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}({', '.join(self._parameters)}) of {self._file.path.name}>"
@@ -164,10 +165,10 @@ class LoadedKernel:
         return [name for size in (*self._extent, *self._block, *self._shared) for name in size.names]
 
     def _compiled(self, device: Device) -> Compiled:
-        if device not in self._by_device:
+        if (key := (device, is_afresh.get())) not in self._by_device:
             # What has been built for a GPU needs no other voucher.
-            self._by_device[device] = compile_kernel(self._file, self.__name__, device, not self._by_device)
-        return self._by_device[device]
+            self._by_device[key] = compile_kernel(self._file, self.__name__, device, not self._by_device)
+        return self._by_device[key]
 
     def _geometry(
         self, extent: tuple[Expression, ...], block: tuple[Expression, ...], find: Callable[[str], Any]

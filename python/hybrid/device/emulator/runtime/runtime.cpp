@@ -141,7 +141,8 @@ cudaError_t copy(Side to, Side from, std::size_t width, std::size_t height, cuda
   const bool from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
   if (!to.address || !from.address) return refuse("a pointer is null");
   if ((to_device && !to.region) || (from_device && !from.region)) {
-    return refuse("it was given a host pointer where its direction calls for a device pointer");
+    return refuse(
+        "its direction calls for a device pointer, and it was given a host pointer or freed memory");
   }
   for (const Side& each : {to, from}) {
     if (height > 1 && each.pitch < width)
@@ -223,7 +224,11 @@ cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned) {
 cudaError_t cudaFree(void* address) { return HYBRID_ENTER, release(address, false, after_all); }
 cudaError_t cudaFreeHost(void* address) { return HYBRID_ENTER, release(address, true, after_all); }
 cudaError_t cudaFreeAsync(void* address, cudaStream_t stream) {
-  return HYBRID_ENTER, release(address, false, [=](auto work) { streams.enqueue(stream, work); });
+  const auto in_stream = [=](auto work) {
+    const std::size_t bytes = memory.find(address)->bytes;
+    streams.enqueue(stream, [=] { forget_memory(address, bytes), work(); });
+  };
+  return HYBRID_ENTER, release(address, false, in_stream);
 }
 
 cudaError_t cudaHostRegister(void* address, size_t bytes, unsigned) {

@@ -3,6 +3,8 @@
 
 #include <setjmp.h>
 
+#include <map>
+
 #include "hybrid/scheduler.hpp"
 
 namespace hybrid_emulator {
@@ -29,7 +31,7 @@ struct Finding {
   long long shared_offset;
   std::size_t allocated_at;
   Access access, earlier;
-  bool is_across_blocks;
+  bool is_across_blocks, is_across_streams;
 };
 
 struct Findings {
@@ -51,16 +53,30 @@ struct Span {
   bool holds(const void* address) const { return std::uintptr_t(address) - std::uintptr_t(start) < bytes; }
 };
 
+// For each stream, how many pieces of its work.
+using Clock = std::map<const void*, long>;
+
+// A piece of work, and those that it must follow. It counts itself among them.
+struct StreamWork {
+  const void* stream;
+  const Clock* follows;
+};
+
 // While a host function runs, the runtime knows which memory is whose.
 struct HostCall {
   Library* library;
   jmp_buf exit;
   void (*check)(const void* address, Use use, const void* code, bool in_kernel);
   const void* (*allocated_at)(const void* address);
+  StreamWork work;
 };
 extern HostCall* host_call;
 
 [[noreturn]] void fail_at(const void* address, Fault fault, const void* code, const char* text);
 void note_unset_read(const void* address, const void* code);
+// Once the host has waited for all their work.
+void forget_streams();
+// Once it may be given out again.
+void forget_memory(const void* address, std::size_t bytes);
 
 }  // namespace hybrid_emulator

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "findings.hpp"
+#include "launches.hpp"
 #include "watch.hpp"
 
 namespace hybrid_emulator {
@@ -15,7 +16,7 @@ class Races {
   struct Race {
     const void* address;
     Access access, earlier;
-    bool is_across_blocks;
+    bool is_across_blocks, is_across_streams;
     // A flag may be read while it is raised, and a counter while it grows. Only the results can tell.
     bool is_doubtful;
   };
@@ -25,12 +26,15 @@ class Races {
   bool is_full() const { return watch_.is_full(); }
 
   // Each event that orders accesses takes a tick.
-  void start_launch(int warp_size) {
+  void start_launch(int warp_size, StreamWork work) {
     if (watch_.is_full() || tick_ > 1u << 31) *this = Races(report_);
     warp_size_ = warp_size;
     pending_.address = nullptr;
     launch_start_ = fence_ = ++tick_;
+    launches_.start(tick_, work);
   }
+
+  void forget_streams() { launches_ = {}; }
 
   void start_block(int threads) {
     block_start_ = barrier_ = ++tick_;
@@ -104,6 +108,7 @@ class Races {
   }
 
   bool is_ordered(const Touch& earlier, bool is_shared, int thread) const {
+    if (earlier.time < launch_start_) return is_shared || !launches_.is_beside(earlier.time);
     if (earlier.time < acquired_[thread]) return true;
     // Each block has shared memory of its own.
     if (earlier.time < block_start_) return is_shared;
@@ -121,7 +126,8 @@ class Races {
     // A loop round atomicCAS starts with a plain read, and so does a test before atomicMax.
     if (has(Use::kRead) && has(Use::kAtomic)) return;
     const Access other = {earlier.place, int(earlier.actor), first};
-    report_({now.address, now.access, other, earlier.time < block_start_, is_doubtful});
+    report_({now.address, now.access, other, earlier.time < block_start_, earlier.time < launch_start_,
+             is_doubtful});
   }
 
   static bool is_small_integer(const void* address, std::size_t bytes) {
@@ -141,6 +147,7 @@ class Races {
 
   void (*report_)(const Race&);
   Watch watch_;
+  Launches launches_;
   int warp_size_ = 32;
   std::uint32_t tick_ = 0, launch_start_ = 0, fence_ = 0, block_start_ = 0, barrier_ = 0;
   std::uint32_t warp_meetings_[32] = {};

@@ -45,6 +45,7 @@ struct Thread {
   uint3 index;
   LaneMask mask;
   std::uint64_t word;
+  int barrier_line;
   const void* polled;
   std::uint64_t polled_value;
 };
@@ -84,7 +85,7 @@ void report_race(const Races::Race& race) {
   if (race.is_doubtful && hybrid_findings.doubtful_race.fault != Fault::kNone) return;
   Finding finding = finding_at(race.address, Fault::kRace, nullptr);
   finding.access = race.access, finding.earlier = race.earlier;
-  finding.is_across_blocks = race.is_across_blocks;
+  finding.is_across_blocks = race.is_across_blocks, finding.is_across_streams = race.is_across_streams;
   if (!race.is_doubtful) end_with(finding);
   hybrid_findings.doubtful_race = finding;
 }
@@ -194,7 +195,24 @@ bool release_pollers() {
   return released;
 }
 
+// Whole warps may meet at different lines, and the hardware only counts them. The lanes of one may not.
+void require_one_barrier(const Thread* warp, int lanes) {
+  int line = 0;
+  for (const Thread* thread = warp; thread < warp + lanes; ++thread) {
+    if (thread->state != Thread::kAtBlock) continue;
+    if (line && thread->barrier_line != line) {
+      fail(Fault::kWrong, nullptr, "the threads of a warp wait at different barriers, on lines %d and %d",
+           line, thread->barrier_line);
+    }
+    line = thread->barrier_line;
+  }
+}
+
 bool release_barrier() {
+  const int warp_size = launch->library->warp_size;
+  for (int first = 0; first < thread_count; first += warp_size) {
+    require_one_barrier(threads + first, std::min(warp_size, thread_count - first));
+  }
   races.note_barrier();
   votes = {};
   for (Thread* thread = threads; thread < threads + thread_count; ++thread) {
@@ -238,7 +256,7 @@ void run_blocks(long long first, long long end) {
   const long long plane = 1LL * grid.x * grid.y;
   if (first == 0) {
     ++hybrid_findings.launches;
-    races.start_launch(launch->library->warp_size);
+    races.start_launch(launch->library->warp_size, host_call ? host_call->work : StreamWork{});
     shared_memory.start_launch(*launch);
   }
   for (long long turn = first; turn < end; ++turn) {
@@ -289,15 +307,25 @@ void note_unset_read(const void* address, const void* code) {
   if (first.fault == Fault::kNone) first = finding_at(address, Fault::kWrong, code);
 }
 
+void forget_streams() { races.forget_streams(); }
+
+void forget_memory(const void* address, std::size_t bytes) {
+  if (hybrid_conditions.is_watched) races.forget(address, bytes);
+}
+
 void fence() { races.note_fence(); }
 
-Votes meet_block(bool vote) {
-  running->word = vote;
+Votes meet_block(bool vote, int line) {
+  running->word = vote, running->barrier_line = line;
   suspend(Thread::kAtBlock);
   return votes;
 }
 
 LaneMask meet_warp(LaneMask mask, std::uint64_t word) {
+  if (mask && !(mask >> registers.lane & 1)) {
+    fail(Fault::kWrong, nullptr, "lane %d calls a shuffle or a vote with the mask %#llx, which leaves it out",
+         registers.lane, (unsigned long long)mask);
+  }
   running->mask = mask;
   running->word = word;
   suspend(Thread::kAtWarp);

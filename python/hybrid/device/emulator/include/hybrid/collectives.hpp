@@ -50,10 +50,16 @@ using Mask = std::conditional_t<warpSize == 64, unsigned long long, unsigned>;
 
 }  // namespace hybrid_emulator
 
-inline void __syncthreads() { hybrid_emulator::meet_block(false); }
-inline int __syncthreads_count(int vote) { return hybrid_emulator::meet_block(vote).yes; }
-inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
-inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
+inline void __syncthreads(int line = __builtin_LINE()) { hybrid_emulator::meet_block(false, line); }
+inline int __syncthreads_count(int vote, int line = __builtin_LINE()) {
+  return hybrid_emulator::meet_block(vote, line).yes;
+}
+inline int __syncthreads_or(int vote, int line = __builtin_LINE()) {
+  return __syncthreads_count(vote, line) != 0;
+}
+inline int __syncthreads_and(int vote, int line = __builtin_LINE()) {
+  return __syncthreads_count(!vote, line) == 0;
+}
 inline void __syncwarp(hybrid_emulator::Mask mask = -1) { hybrid_emulator::meet_warp(mask, 0); }
 inline void __threadfence() { hybrid_emulator::fence(); }
 inline void __threadfence_block() { hybrid_emulator::fence(); }

@@ -35,7 +35,7 @@ extern unsigned char* const dynamic_shared;
 struct Votes {
   int yes, all;
 };
-Votes meet_block(bool vote);
+Votes meet_block(bool vote, int line);
 
 // Waits for the lanes of `mask` that have not returned, and tells which came. A mask of 0 meets whichever
 // lanes come.
