@@ -154,3 +154,42 @@ def test_threads_that_deal_out_the_work_themselves_match_with_a_warning(check_fi
 
     assert run.verdicts == ["match", "match"]
     assert all("Races were tested only in part" in each["findings"][0] for each in run.results)
+
+
+def test_threadprivate_variables_are_no_race(check_files):
+    module = "module own\nreal :: tally = 0\n!$omp threadprivate(tally)\nend\n"
+    common = "common /shared/ part\n!$omp threadprivate(/shared/)\npart = 0\ns = 0"
+    start = f"{common}\n!$omp parallel copyin(/shared/, tally)\ntally = tally + 1\n!$omp do"
+    end = "!$omp atomic\ns = s + part\ntally = tally - 1\n!$omp end parallel"
+    port = TOTAL.format(start, end).replace("  s = 0\n", "").replace("s = s + x", "part = part + x")
+
+    run = check_files(
+        GOLD | {"port.f90": module + port.replace("\n", "\nuse own\n", 1)},
+        "gold.f90 --port port.f90 --set n=99",
+    )
+
+    assert (run.verdicts, run.results[0]["findings"]) == (["match"], [])
+
+
+FIXED_FORM = """      SUBROUTINE TOTAL(N, X, S)
+      DIMENSION X(N)
+      S = 0
+C$OMP PARALLEL
+C$OMP DO {}
+      DO 10 I = 1, N
+   10 S = S + X(I)
+C$OMP DO
+      DO I = 1, 1
+      END DO
+C$OMP END PARALLEL
+      END
+"""
+
+
+def test_the_loops_of_a_fixed_form_region_are_watched(check_files):
+    files = GOLD | {"right.f": FIXED_FORM.format("REDUCTION(+:S)"), "wrong.f": FIXED_FORM.format("")}
+
+    right, wrong = check_files(files, "gold.f90 --port right.f --port wrong.f --set n=99").results
+
+    assert (right["verdict"], right["findings"]) == ("match", [])
+    assert "race on s" in " ".join(wrong["findings"])

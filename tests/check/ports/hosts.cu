@@ -60,6 +60,14 @@ extern "C" cudaError_t spread_out(const char* way, const int& n, const double* x
     if (is("halves_by_default")) cudaEventRecord(done);
     add_half<<<grid, block, 0, second>>>(*count, d_x, d_y);
     cudaMemcpy(y, d_y, bytes, cudaMemcpyDeviceToHost), cudaFree(count);
+  } else if (is("one_staging_buffer")) {
+    for (int half = 0; half < 2; ++half) {
+      cudaStream_t stream;
+      cudaStreamCreate(&stream),
+          cudaMemcpyAsync(d_x, x + half * n / 2, bytes / 2, cudaMemcpyHostToDevice, stream);
+      scale<<<grid, block, 0, stream>>>(n / 2, d_x, d_y + half * n / 2, d_total);
+    }
+    cudaMemcpy(y, d_y, bytes, cudaMemcpyDeviceToHost);
   } else if (is("managed") || is("no_wait")) {
     double* both;
     cudaMallocManaged(&both, bytes);

@@ -47,8 +47,8 @@ def race_of(finding: Finding, places: Places) -> str:
     kernel = finding.kernel.decode(errors="replace")
     if finding.is_across_streams:
         return (
-            f"{kernel} has a race on {places.memory(finding)}: a kernel of another stream {does(first)}, and "
-            f"this one {does(second)}. A wait is missing between the two, such as cudaStreamWaitEvent."
+            f"A wait is missing, such as cudaStreamWaitEvent. Two streams race on {places.memory(finding)}: "
+            f"one {does(first)}, and the other {does(second)}."
         )
     if finding.is_across_blocks:
         threads = f"one block {does(first)}, and another {does(second)}"

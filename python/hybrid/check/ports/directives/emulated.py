@@ -122,8 +122,10 @@ def _judged(
     is_on_work = (
         kind in (Kind.RACE, Kind.MISSING_BARRIER) and (wording.array_at(finding.address) or "") not in outputs
     )
-    if asks_thread_number and kind == Kind.REPEATED_SUM:
+    if asks_thread_number and kind in (Kind.REPEATED_SUM, Kind.REPEATED_ATOMIC):
         return None
-    if asks_thread_number and (is_on_work or kind == Kind.REPEATED):
+    if kind == Kind.REPEATED_ATOMIC and wording.may_be_harmless_twice(finding):
+        return None
+    if asks_thread_number and (is_on_work or kind in (Kind.REPEATED, Kind.NO_BARRIER)):
         kind = finding.kind = Kind.RACE_UNLESS_BY_THREAD
     return kind, wording.of(finding)

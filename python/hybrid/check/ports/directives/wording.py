@@ -13,6 +13,7 @@ from hybrid.languages.fortran.text.parallel_loops import Loops
 from hybrid.operands import HostArray
 from hybrid.process.tools import run_tool
 
+_REDUCED = re.compile(r"reduction *\([^:]*: *([^)]*)\)")
 _SENTENCES = {
     Kind.HOST_MEMORY: "The device uses {name}{at}, but that part of it is only in the host's memory. It was "
     "never copied to the device: check its data clause, and the bounds there.",
@@ -24,6 +25,10 @@ _SENTENCES = {
     "written{written}. It needs private, reduction or atomic, or the loop is not parallel.",
     Kind.MISSING_BARRIER: "There is a race on {name}{loop}: {iterations} both use one place of it, and it is "
     "written{written}. Put a barrier between them. Gangs and teams have none, so end the region there.",
+    Kind.NO_BARRIER: "There is a race on {name}: it is written{written} and used{at}, with no barrier "
+    "between.",
+    Kind.REPEATED_ATOMIC: "Every gang, team or thread of the region makes the same update of {name}{at}. "
+    "Share out its loop, with loop gang, distribute or do.",
     Kind.REPEATED: "There is a race on {name}, which is written{written}: every gang, team or thread of the "
     "region runs the code{at}. Share it out, with loop gang, distribute, do or single. Or else it needs a "
     "reduction, an atomic or a barrier.",
@@ -66,12 +71,21 @@ class Wording:
                 "loop": f" in the {places}",
                 "iterations": "the iterations {} and {}".format(*iterations),
             }
-        name = self.array_at(finding.address) or self._assigned_at(written) or "a local variable"
-        return _SENTENCES[kind].format(name=name, at=_at(used), written=_at(written), **words)
+        name = self.array_at(finding.address) or self._assigned_at(written) or self._reduced_at(written)
+        return _SENTENCES[kind].format(
+            name=name or "a local variable", at=_at(used), written=_at(written), **words
+        )
 
     def is_on_loop_index(self, finding: Finding) -> bool:
         place = self._line(finding.write_place)
         return any(re.match(r"\s*(\d+\s+)?(\w+ *: *)?do\b", each) for each in self._statements_at(place))
+
+    def may_be_harmless_twice(self, finding: Finding) -> bool:
+        """Whether the update could be a maximum or the like."""
+        statements = self._statements_at(self._line(finding.write_place))
+        return not any(
+            re.match(r"\s*[^=]+=(?!.*\b(max|min|abs|i?or|i?and)\b).*[-+*/]", each) for each in statements
+        )
 
     def _iteration(self, iteration: Sequence[int]) -> str:
         names = self.loops.all[iteration[0]].indices
@@ -96,6 +110,19 @@ class Wording:
         for draft in self.drafts:
             for start in draft.offsets_of(*place) if place else ():
                 yield draft.code[start:].partition("\n")[0]
+        for draft, row in self._directives_at(place):
+            if re.search(r"(?im)^\s*[!c*]\$(omp|acc) +atomic", "\n".join(draft.lines[row].rows)):
+                yield draft.code[draft.starts[row] :].lstrip().partition("\n")[0]
+
+    def _reduced_at(self, place: tuple[str, int] | None) -> str:
+        texts = (" ".join(draft.lines[row].rows) for draft, row in self._directives_at(place))
+        return " or ".join(name for text in texts for name in _REDUCED.findall(text.lower()))
+
+    def _directives_at(self, place: tuple[str, int] | None) -> Iterator[tuple[Draft, int]]:
+        for draft in self.drafts:
+            for row, line in enumerate(draft.lines):
+                if (line.file, line.number) == place and not line.text:
+                    yield draft, row
 
     def _line(self, place: int) -> tuple[str, int] | None:
         with contextlib.suppress(UnavailableError):

@@ -224,9 +224,22 @@ class Device {
     replaced_.assign((unsigned char*)at, (unsigned char*)at + bytes);
   }
 
+  // gfortran 12 updates a real by a load and then an exchange, and tells only of the load.
+  void load_atomically(Address at, std::size_t bytes, Place place) {
+    access(at, bytes, Watch::kAtomic, false, place);
+    if (!conditions.is_watched) return;
+    settle();
+    pending_ = {at, bytes, Watch::kAtomic, place, true};
+    replaced_.assign((unsigned char*)at, (unsigned char*)at + bytes);
+  }
+
   // The watches are told of a write once it is made, and can see whether it changed anything.
   void settle() {
-    if (pending_.bytes) tell(pending_, replaced_.data());
+    if (!pending_.bytes) return;
+    const bool is_made =
+        !pending_.may_only_read || std::memcmp((void*)pending_.at, replaced_.data(), pending_.bytes);
+    if (is_made && pending_.may_only_read) record_write(pending_.at, pending_.bytes, pending_.place);
+    if (is_made) tell(pending_, replaced_.data());
     pending_.bytes = 0;
   }
 
@@ -244,6 +257,7 @@ class Device {
     std::size_t bytes;
     Watch::How how;
     Place place;
+    bool may_only_read;
   };
 
   Place last_write(Address at) {
@@ -265,9 +279,10 @@ class Device {
   }
 
   Owner owner_of(Address at) {
-    const Held* held = held_.overlapping(at);
-    if (!held) return statics.owner_of(at);
-    Owner owner = held->owner;
+    Owner owner = statics.owner_of(at);
+    const Held* held = owner.is_threads_own ? nullptr : held_.overlapping(at);
+    if (!held) return owner;
+    owner = held->owner;
     owner.is_threads_own = owner.is_threads_own && !loops.is_in_region(owner.region);
     return owner;
   }

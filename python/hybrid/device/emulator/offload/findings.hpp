@@ -18,7 +18,9 @@ enum Kind : std::int64_t {
   // These are faults whatever the answer.
   kRace,
   kMissingBarrier,
+  kNoBarrier,
   kRepeated,
+  kRepeatedAtomic,
   kRepeatedSum,
   kCarried,
   kMissingWait,

@@ -26,7 +26,16 @@ constexpr int kOnHost = -2, kSynchronous = -2, kAllQueues = -1;
 constexpr int kForNextTask = 9999;
 
 // repeated_code.py has the same list.
-enum Mark { kRepeat, kEndRepeat, kEndRepeatAndSum, kShare, kEndShare, kEndShareAndWait };
+enum Mark {
+  kRepeat,
+  kEndRepeat,
+  kEndRepeatAndSum,
+  kEndShare,
+  kEndShareAndWait,
+  kShareLoop,
+  kShareMaster,
+  kShareOther
+};
 
 // An `if` clause may keep a directive on the host, and then it has no clauses.
 std::vector<Clause> begin_directive(int where, const Clauses& clauses, Address frame) {
@@ -148,7 +157,7 @@ void hybrid_mark_(Mark mark) {
   if (mark == kRepeat) repeats.begin(device->loops.region());
   if (mark == kEndRepeatAndSum && repeats.are_all_alike()) device->findings.add({kRepeatedSum, 0, HERE});
   if (mark == kEndRepeat || mark == kEndRepeatAndSum) repeats.end(device->loops.region());
-  if (mark == kShare) repeats.begin_share();
+  if (mark >= kShareLoop) repeats.begin_share(Repeats::Share(mark - kShareLoop + Repeats::kLoop), HERE);
   if (mark == kEndShare || mark == kEndShareAndWait) repeats.end_share();
   if (mark == kEndShareAndWait) repeats.barrier(device->loops.region());
 }
@@ -202,7 +211,7 @@ void __wrap___tsan_atomic_thread_fence(int) {}
   ATOMIC(bits, T, fetch_or, a | b)                                                     \
   ATOMIC(bits, T, fetch_xor, a ^ b)                                                    \
   T __wrap___tsan_atomic##bits##_load(T* at) {                                         \
-    return device->access(Address(at), sizeof(T), Watch::kAtomic, false, HERE), *at;   \
+    return device->load_atomically(Address(at), sizeof(T), HERE), *at;                 \
   }                                                                                    \
   void __wrap___tsan_atomic##bits##_store(T* at, T b) {                                \
     write(at, sizeof b, HERE, Watch::kAtomic), *at = b;                                \

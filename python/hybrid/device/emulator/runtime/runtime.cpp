@@ -153,10 +153,15 @@ cudaError_t copy(Side to, Side from, std::size_t width, std::size_t height, cuda
   }
   // Pageable memory is read at once, and a copy into it is waited for.
   const Bytes staged = from.region ? Bytes() : copy_of(from.address, from.pitch * (height - 1) + width);
-  streams.enqueue(stream, [=] {
+  // The default stream's copies are many and large, and wait for all but the non-blocking streams.
+  const bool watched_to = stream && to.region, watched_from = stream && from.region;
+  streams.enqueue(stream, [=, code = current.code] {
     const char* const source = staged.empty() ? (const char*)from.address : (const char*)staged.data();
     for (std::size_t row = 0; row < height; ++row) {
-      std::memmove((char*)to.address + row * to.pitch, source + row * from.pitch, width);
+      char* const target = (char*)to.address + row * to.pitch;
+      const char* const origin = source + row * from.pitch;
+      watch_copy(watched_to ? target : nullptr, watched_from ? origin : nullptr, width, code,
+                 [&] { std::memmove(target, origin, width); });
     }
   });
   const auto is_on_host = [](const Side& each) { return !each.region || each.region->is_open_to_host(); };
@@ -181,7 +186,9 @@ cudaError_t set(void* to, int byte, std::size_t bytes, cudaStream_t stream, bool
   if (!bytes) return cudaSuccess;
   const Region* const region = usable_region(to);
   if (!region || !region->holds_all(to, bytes)) return refuse("that range is not device memory");
-  streams.enqueue(stream, [=] { std::memset(to, byte, bytes); });
+  streams.enqueue(stream, [=, code = current.code] {
+    watch_copy(stream ? to : nullptr, nullptr, bytes, code, [&] { std::memset(to, byte, bytes); });
+  });
   if (waits && region->is_open_to_host()) streams.wait_for(streams.record(stream));
   return cudaSuccess;
 }

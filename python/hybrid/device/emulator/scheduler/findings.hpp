@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 
+#include <functional>
 #include <map>
 
 #include "hybrid/scheduler.hpp"
@@ -74,6 +75,9 @@ extern HostCall* host_call;
 
 [[noreturn]] void fail_at(const void* address, Fault fault, const void* code, const char* text);
 void note_unset_read(const void* address, const void* code);
+// A stream's copy, which `make` makes, may race with the work of another stream. A null side is not watched.
+void watch_copy(const void* to, const void* from, std::size_t bytes, const void* code,
+                const std::function<void()>& make);
 // Once the host has waited for all their work.
 void forget_streams();
 // Once it may be given out again.

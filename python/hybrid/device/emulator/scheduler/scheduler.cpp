@@ -307,6 +307,16 @@ void note_unset_read(const void* address, const void* code) {
   if (first.fault == Fault::kNone) first = finding_at(address, Fault::kWrong, code);
 }
 
+void watch_copy(const void* to, const void* from, std::size_t bytes, const void* code,
+                const std::function<void()>& make) {
+  if (!hybrid_conditions.is_watched) return make();
+  races.start_launch(host_call->library->warp_size, host_call->work), races.start_block(1);
+  if (from) races.before_access(from, bytes, false, {offset_in_library(code), 0, Use::kRead});
+  if (to) races.before_access(to, bytes, false, {offset_in_library(code), 0, Use::kWrite});
+  make();
+  races.finish_write();
+}
+
 void forget_streams() { races.forget_streams(); }
 
 void forget_memory(const void* address, std::size_t bytes) {

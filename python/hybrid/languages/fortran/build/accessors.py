@@ -17,6 +17,8 @@ from hybrid.languages.fortran.interface.signature import (
     Entity,
     Variable,
 )
+from hybrid.languages.fortran.text.directives import directives_of
+from hybrid.languages.fortran.text.draft import Draft
 
 
 class Action(enum.IntEnum):
@@ -67,7 +69,18 @@ def group_accessor(name: str, group: Group, catalog: Catalog) -> str:
         for new, each in zip(names, entities, strict=True)
     ]
     declarations += [f"common /{'' if group.owner == BLANK_COMMON else group.owner}/ {new}" for new in names]
+    if _is_per_thread(group.owner, catalog):
+        declarations.append(f"!$omp threadprivate(/{group.owner}/)")
     return accessor(name, list(zip(names, entities, strict=True)), catalog, declarations=declarations)
+
+
+def _is_per_thread(block: str, catalog: Catalog) -> bool:
+    """The catalog was read with directives off, so only the text tells."""
+    drafts = (Draft(unit.text, unit.form) for unit in catalog.units if "threadprivate" in unit.text.lower())
+    lists = (
+        text for draft in drafts for each in directives_of(draft) for text in each.arguments("threadprivate")
+    )
+    return any(f"/{block}/" in text for text in lists)
 
 
 def _type_accessor(name: str, derived: DerivedType, components: Sequence[Entity], catalog: Catalog) -> str:

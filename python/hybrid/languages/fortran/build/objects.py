@@ -80,7 +80,7 @@ def compile_objects(sources: Sources, catalog: Catalog, recipe: Recipe, folder: 
 
 def _add_directives(closed: Path, catalog: Catalog, recipe: Recipe, includes: list[str]) -> list[bytes]:
     """The catalog's .mod files were made with directives off. Make anew those in which one may matter."""
-    if not recipe.dialect or not any(DECLARATIVE.search(unit.text) for unit in catalog.units[:-1]):
+    if not recipe.dialect or not any(DECLARATIVE.search(unit.text) for unit in catalog.units):
         return []
     for unit in catalog.units:
         source = write_source(closed / "source.f90", unit.text)

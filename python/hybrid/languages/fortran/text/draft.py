@@ -26,6 +26,7 @@ DECLARATIVE = re.compile(r"(?im)^[ \t]*+[!c*]\$(?:acc|omp)[ \t]+(?:declare|routi
 
 _STRING = re.compile(r"""'[^']*'|"[^"]*["]""")
 _CODE = re.compile(r"""(?:[^'"!]++|'[^']*+'?|"[^"]*+"?)*+""")
+_STATEMENT = re.compile(r"""(?=[^;\s])(?:[^;'"]++|'[^']*+'?|"[^"]*+"?)++""")
 _DIRECTIVE = re.compile(r"(?i)\s*[!c*]\$(omp|acc)\b")
 
 
@@ -117,16 +118,26 @@ class Draft:
         label, statement = re.findall(r"(?s)\s*(\d*)[\s;]*(.*)", text)[0]
         if not (label or statement):
             return blanks
-        ending = "&" if self.form == FREE else ""
-        # Past the end of a short fixed-form line stand blanks, so all but the last are filled to column 72.
-        pieces = re.findall(r".{1,60}" if ending else r".{1,66}", statement or "continue")
-        rows = [
-            f"{label:5}{'&' if n else ' '}{piece}{ending * (n + 1 < len(pieces))}"
-            for n, piece in enumerate(pieces)
-        ]
+        rows = _folded(label, statement or "continue", self.form)
         here = marker(line.file, line.number)
         kept = line.rows if line.directive else []
         return [*kept, *itertools.chain.from_iterable((here, row) for row in rows), here, *blanks]
+
+
+def _folded(label: str, statements: str, form: str) -> list[str]:
+    ending = "&" if form == FREE else ""
+    # In fixed form, gfortran refuses a continuation line that starts a statement.
+    parts = [statements] if ending else _STATEMENT.findall(statements)
+    rows = []
+    for part in parts:
+        # Past the end of a short fixed-form line stand blanks, so all but the last are filled to column 72.
+        pieces = re.findall(r".{1,60}" if ending else r".{1,66}", part)
+        rows += [
+            f"{'     &' if n else label:6}{piece}{ending * (n + 1 < len(pieces))}"
+            for n, piece in enumerate(pieces)
+        ]
+        label = ""
+    return rows
 
 
 def _blanked(string: re.Match[str]) -> str:

@@ -24,7 +24,7 @@ from hybrid.languages.fortran.text.draft import Draft, Edit
 from hybrid.languages.fortran.text.outline import declared_by, words_in
 from hybrid.languages.fortran.text.reductions import can_split, reduced_by, splits
 from hybrid.languages.fortran.text.repeated_code import mark_repeats
-from hybrid.languages.fortran.text.workarounds import keep_scalars_in_place, repeat_dependences
+from hybrid.languages.fortran.text.workarounds import call_of, keep_scalars_in_place, repeat_dependences
 
 # loops.hpp has the same two lists.
 _SHARED, _PRIVATE, _FIRSTPRIVATE, _EXEMPT, _AS_IT_LIES = range(5)
@@ -43,10 +43,6 @@ _BEGIN = (
     "pure subroutine hybrid_variable(x, scalar, array); type(*), optional, target, intent(in) :: x(..); "
     "integer(4), value :: scalar, array; end subroutine; end interface; "
     "integer(4) :: hybrid_first; intrinsic int"
-)
-_END = (
-    "block; interface; pure subroutine hybrid_loop_end(loop); integer(4), value :: loop; end subroutine; "
-    "end interface; call hybrid_loop_end({}_4); end block"
 )
 # With one thread every schedule is the same, and this one needs nothing from libgomp.
 _SCHEDULE = re.compile(r"(?im)^(\s*[!c*]\$omp.*?\bschedule)\s*\((?:[^()\n]|\([^()\n]*\))*\)")
@@ -126,7 +122,9 @@ class Loops:
         if reduced:
             yield from splits(nest[-1], start, number, reduced)
         if needs_end:
-            yield from put_after(draft, loop.node, loop.end, _END.format(number))
+            yield from put_after(
+                draft, loop.node, loop.end, call_of("hybrid_loop_end", number, loop.all_directives)
+            )
 
 
 @dataclass(frozen=True)
@@ -160,8 +158,9 @@ class _Found:
         return None if self.is_concurrent else end_of(self.draft, self.directive, self.all_directives)
 
     def reduced(self, is_inner: bool) -> dict[str, int]:
-        region = None if is_inner else _region(self.directive, self.all_directives)
-        return reduced_by(filter(None, (region, self.directive)), _objects(self.draft, self.node))
+        own, others = self.directive, self.all_directives
+        region = _region(own, others) or _team_around(self.draft, own, others)
+        return reduced_by(filter(None, (None if is_inner else region, own)), _objects(self.draft, self.node))
 
     def is_for_gangs(self, has_inner: bool) -> bool:
         return not self.directive.has("worker", "vector") and (self.directive.has("gang") or has_inner)
@@ -248,6 +247,22 @@ def _region(directive: Directive, directives: list[Directive]) -> Directive | No
     for each in reversed(directives if directive.dialect == "acc" else []):
         if each.row <= directive.row and each.has("routine", *_COMPUTE):
             return None if each.is_end or each.has("routine") else each
+    return None
+
+
+def _team_around(draft: Draft, directive: Directive, directives: list[Directive]) -> Directive | None:
+    """The OpenMP region among whose threads or teams a loop is shared out."""
+    if directive.dialect != "omp" or directive.construct[:1] not in (("do",), ("distribute",)):
+        return None
+    for each in reversed(directives):
+        if (
+            each.row < directive.row
+            and not each.is_end
+            and each.construct[-1:] in (("parallel",), ("teams",))
+        ):
+            end = end_of(draft, each, directives)
+            if end and end.row > directive.row:
+                return each
     return None
 
 

@@ -74,3 +74,18 @@ def keep_scalars_in_place(draft: Draft, directives: Sequence[Directive]) -> None
             for name in sorted(set(re.findall(r"(?m)(?:^|[;)]) *([a-z]\w*) *=[^=>]", code)) - {"loc"}):
                 statements = f"block; intrinsic loc; if (loc({name}) == 0) continue; end block"
                 surround(draft, directive, as_rows(statements), [])
+
+
+def call_of(name: str, number: int, directives: Iterable[Directive]) -> str:
+    """Statements that pass a number to the emulated device, from any procedure."""
+    # gfortran 12 crashes on a BLOCK that comes before such a loop, in the same parallel region.
+    if any(
+        each.dialect == "omp" and each.construct in (("do", "simd"), ("loop",)) and each.has("reduction")
+        for each in directives
+    ):
+        return f"call {name}(%val({number}_4))"
+    # A BLOCK that came first in an OpenMP construct would end it.
+    return (
+        f"continue; block; interface; pure subroutine {name}(n); integer(4), value :: n; end subroutine; "
+        f"end interface; call {name}({number}_4); end block"
+    )
