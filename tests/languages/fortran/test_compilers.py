@@ -60,7 +60,8 @@ ITS_OWN_ERROR = r"does not work here.*\nthe licence has lapsed"
     ("tool", "script", "words"),
     [
         ("as", LAPSED, ITS_OWN_ERROR),
-        ("ld", LAPSED, ITS_OWN_ERROR),
+        # GCC seeks a linker by this name first, so it is run even where gfortran brings an `ld` of its own.
+        ("real-ld", LAPSED, ITS_OWN_ERROR),
         ("FC", LAPSED, ITS_OWN_ERROR),
         ("FC", "exit 0", "FC builds nothing"),
         ("HYBRID_GFORTRAN", LAPSED, ITS_OWN_ERROR),
