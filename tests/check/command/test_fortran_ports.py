@@ -156,6 +156,40 @@ def test_threads_that_deal_out_the_work_themselves_match_with_a_warning(check_fi
     assert all("Races were tested only in part" in each["findings"][0] for each in run.results)
 
 
+@pytest.mark.parametrize(("clause", "atomic"), [("reduction(+:s)", ""), ("", "\n!$omp atomic")])
+def test_a_thread_number_does_not_hide_a_repeated_sum_in_silence(check_files, clause, atomic):
+    start = f"!$omp parallel {clause}\nif (omp_get_thread_num() < 0) stop"
+    port = TOTAL.format(start, "!$omp end parallel").replace("\n", "\nuse omp_lib\n", 1)
+    files = GOLD | {"port.f90": port.replace("do i = 1, n", f"do i = 1, n{atomic}")}
+
+    (result,) = check_files(files, "gold.f90 --port port.f90 --set n=100", OMP_NUM_THREADS="1").results
+
+    assert "Races were tested only in part" in result["findings"][0]
+    assert "There is one on s," in result["findings"][0]
+
+
+@pytest.mark.parametrize(
+    ("update", "verdict"),
+    [
+        ("s = s + abs(x(i))", "mismatch"),
+        ("s = max(x(i), 0.5) + s", "mismatch"),
+        ("if (x(i) >= 0) s = (s + x(i))", "mismatch"),
+        ("s = max(s, 2 * x(i) - 1)", "match"),
+        ("if (2 * x(i) >= s) s = 2 * x(i)", "match"),
+    ],
+)
+def test_threads_may_all_repeat_a_maximum_but_not_a_sum(check_files, update, verdict):
+    port = TOTAL.format("!$omp parallel", "!$omp end parallel")
+    files = {
+        "gold.f90": GOLD["gold.f90"].replace("s = s + x(i)", update),
+        "port.f90": port.replace("s = s + x(i)", f"!$omp critical\n{update}\n!$omp end critical"),
+    }
+
+    run = check_files(files, "gold.f90 --port port.f90 --set n=100", OMP_NUM_THREADS="1")
+
+    assert run.verdicts == [verdict]
+
+
 def test_threadprivate_variables_are_no_race(check_files):
     module = "module own\nreal :: tally = 0\n!$omp threadprivate(tally)\nend\n"
     common = "common /shared/ part\n!$omp threadprivate(/shared/)\npart = 0\ns = 0"

@@ -28,6 +28,8 @@ _NOT_EMULATED = re.compile(
     rb"\0(acc_(?!on_device|get_device_|get_prop|async_test)\w+(?=_h_\0)|GOACC_\w+|omp_target_\w+|"
     rb"acc_(?:malloc|map_data|deviceptr|attach|\w+_async|\w+_finalize|memcpy\w+)(?=\0)|GOMP_parallel_reductions)"
 )
+# The one emulated thread stands for all, though each may choose its work by its number.
+_IF_THREADS_ARE_ALIKE = (Kind.REPEATED, Kind.REPEATED_SUM, Kind.REPEATED_ATOMIC, Kind.NO_BARRIER)
 
 
 class WatchedBuild(Build):
@@ -122,10 +124,8 @@ def _judged(
     is_on_work = (
         kind in (Kind.RACE, Kind.MISSING_BARRIER) and (wording.array_at(finding.address) or "") not in outputs
     )
-    if asks_thread_number and kind in (Kind.REPEATED_SUM, Kind.REPEATED_ATOMIC):
-        return None
     if kind == Kind.REPEATED_ATOMIC and wording.may_be_harmless_twice(finding):
         return None
-    if asks_thread_number and (is_on_work or kind in (Kind.REPEATED, Kind.NO_BARRIER)):
+    if asks_thread_number and (is_on_work or kind in _IF_THREADS_ARE_ALIKE):
         kind = finding.kind = Kind.RACE_UNLESS_BY_THREAD
     return kind, wording.of(finding)

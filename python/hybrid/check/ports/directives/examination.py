@@ -1,7 +1,7 @@
 """Run a port on the emulated device, to find the races and the missing copies that one run can hide."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hybrid.case import Outputs
@@ -42,6 +42,7 @@ class Examination:
         self._make_port, self._gold = make_port, gold
         self._plain = Conditions(most_steps=MOST_STEPS) if is_limited else Conditions()
         self.first = self._run(is_watched=True)
+        self.left_reductions_untried = False
 
     def faults(self, is_right: Judge, loops: Mapping[int, Loop]) -> list[str]:
         """`loops` are those that the routine can reach, by their numbers."""
@@ -63,19 +64,18 @@ class Examination:
 
     def _false_reductions(self, is_right: Judge, loops: Mapping[int, Loop]) -> list[str]:
         def is_wrong(number: int) -> bool:
-            outputs = self._run(split_loop=number).outputs
-            return outputs is None or not is_right(outputs)
+            run = self._run(split_loop=number)
+            # The copies take steps of their own, so a right port can run out of them here alone.
+            if run.seen.steps > self._plain.most_steps:
+                self.left_reductions_untried = True
+                return False
+            return run.outputs is None or not is_right(run.outputs)
 
         reducing = {number: loop for number, loop in loops.items() if loop.reduced}
         if not (reducing and is_wrong(EVERY_LOOP)):
             return []
-        return [
-            f"The loop at {loop.place} gives another answer when each thread has its own "
-            f"{listed(loop.reduced)}. So its reduction has the wrong operator, or the loop uses the value so "
-            "far and is not parallel."
-            for number, loop in reducing.items()
-            if len(reducing) == 1 or is_wrong(number)
-        ][:_MOST_FAULTS]
+        alone = [[loop] for number, loop in reducing.items() if len(reducing) > 1 and is_wrong(number)]
+        return [_false_reduction(group) for group in alone or [list(reducing.values())]][:_MOST_FAULTS]
 
     def _missing_copies(self, wrong: Outputs) -> list[str]:
         """They are to blame only if the answer is another where host and device share their memory."""
@@ -102,3 +102,13 @@ class Examination:
             return in_child(work, timeout=_TIMEOUT_SECONDS)
         except ChildDiedError as error:
             return EmulatedRun(None, [], Observations(), f"It {error}")
+
+
+def _false_reduction(loops: Sequence[Loop]) -> str:
+    places = listed(loop.place for loop in loops)
+    subject = f"The loops at {places} give" if len(loops) > 1 else f"The loop at {places} gives"
+    names = listed(name for loop in loops for name in loop.reduced)
+    return (
+        f"{subject} another answer when each thread has its own {names}. So the reduction has the wrong "
+        "operator, or the loop uses the value so far and is not parallel."
+    )

@@ -147,6 +147,8 @@ class ParallelPort(Port):
             notes.append(doubts[0])
         elif isinstance(self._main, GpuPort):
             notes.append("It ran on the emulated device too, which found no race and no missing copy.")
+        if examination.left_reductions_untried:
+            notes.append("Its reductions were not tested, as it is too large to emulate. Try a smaller size.")
         if any(each.has("task", "sections") for each in self._reached.directives):
             notes.append("Races between its tasks or its sections were not looked for.")
         peeks = first.sentences(Kind.PEEK)[:1]

@@ -14,6 +14,8 @@ from hybrid.operands import HostArray
 from hybrid.process.tools import run_tool
 
 _REDUCED = re.compile(r"reduction *\([^:]*: *([^)]*)\)")
+_ASSIGNED = re.compile(r"([a-z][\w$]*(?: *% *[\w$]+)*) *=")
+_IDEMPOTENT = re.compile(r"[ad]?(max|min)[01]?|iand|ior")
 _SENTENCES = {
     Kind.HOST_MEMORY: "The device uses {name}{at}, but that part of it is only in the host's memory. It was "
     "never copied to the device: check its data clause, and the bounds there.",
@@ -82,10 +84,7 @@ class Wording:
 
     def may_be_harmless_twice(self, finding: Finding) -> bool:
         """Whether the update could be a maximum or the like."""
-        statements = self._statements_at(self._line(finding.write_place))
-        return not any(
-            re.match(r"\s*[^=]+=(?!.*\b(max|min|abs|i?or|i?and)\b).*[-+*/]", each) for each in statements
-        )
+        return not any(map(_accumulates, self._statements_at(self._line(finding.write_place))))
 
     def _iteration(self, iteration: Sequence[int]) -> str:
         names = self.loops.all[iteration[0]].indices
@@ -100,9 +99,7 @@ class Wording:
 
     def _assigned_at(self, place: tuple[str, int] | None) -> str | None:
         for statement in self._statements_at(place):
-            while (flat := re.sub(r"\([^()]*\)", " ", statement)) != statement:
-                statement = flat
-            if found := re.search(r"([a-z][\w$]*(?: *% *[\w$]+)*) *=", statement):
+            if found := _ASSIGNED.search(_outside_brackets(statement)):
                 return found[1].replace(" ", "")
         return None
 
@@ -135,3 +132,20 @@ class Wording:
 
 def _at(place: tuple[str, int] | None) -> str:
     return f" at {Path(place[0]).name}:{place[1]}" if place else ""
+
+
+def _outside_brackets(statement: str) -> str:
+    """Blanks take the place of the rest."""
+    while (flat := re.sub(r"\([^()]*\)", lambda part: " " * len(part[0]), statement)) != statement:
+        statement = flat
+    return statement
+
+
+def _accumulates(statement: str) -> bool:
+    """Whether it does arithmetic on the old value of what it assigns."""
+    flat = _outside_brackets(statement.partition(";")[0])
+    found = _ASSIGNED.search(flat)
+    if not found or _IDEMPOTENT.fullmatch(flat[found.end() :].strip()):
+        return False
+    value, name = statement[found.end() : len(flat)], found[1].rpartition("%")[2].strip()
+    return name in re.findall(r"[\w$]+", value) and any(sign in value for sign in "+-*/")

@@ -155,7 +155,9 @@ void hybrid_mark_(Mark mark) {
   device->settle();
   Repeats& repeats = device->repeats;
   if (mark == kRepeat) repeats.begin(device->loops.region());
-  if (mark == kEndRepeatAndSum && repeats.are_all_alike()) device->findings.add({kRepeatedSum, 0, HERE});
+  if (mark == kEndRepeatAndSum && repeats.are_all_alike()) {
+    device->findings.add({kRepeatedSum, 0, HERE, HERE});
+  }
   if (mark == kEndRepeat || mark == kEndRepeatAndSum) repeats.end(device->loops.region());
   if (mark >= kShareLoop) repeats.begin_share(Repeats::Share(mark - kShareLoop + Repeats::kLoop), HERE);
   if (mark == kEndShare || mark == kEndShareAndWait) repeats.end_share();
