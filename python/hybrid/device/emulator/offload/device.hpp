@@ -3,7 +3,9 @@
 
 #include <cstdlib>
 
+#include "clauses.hpp"
 #include "descriptor.hpp"
+#include "ledger.hpp"
 #include "loops.hpp"
 #include "memory.hpp"
 #include "queues.hpp"
@@ -25,31 +27,6 @@ struct Observations {
   const Finding* findings;
 };
 
-// The clauses of one directive, as gcc passes them.
-struct Clauses {
-  std::size_t count;
-  void** addresses;
-  std::size_t* sizes;
-  unsigned short* kinds;
-};
-
-struct Clause {
-  // gcc's numbers, from its gomp-constants.h.
-  enum { kPointer = 4, kDescriptor = 5, kPresent = 6, kDelete = 7, kNoCreate = 11, kFirstprivate = 12 };
-  enum { kAlways = 16, kRelease = 23, kAlwaysPointer = 29, kAttach = 80, kImplicit = 96, kForce = 128 };
-
-  Address start;
-  std::size_t bytes;
-  int kind;
-
-  bool is_always() const { return (kind & 3 && (kind & ~3) == kAlways) || (kind >= 149 && kind <= 151); }
-  bool moves() const { return kind < 4 || (kind & ~3) == kImplicit || (kind & ~3) == kForce || is_always(); }
-  bool is_data() const { return start && bytes && (moves() || kind == kPresent || kind == kNoCreate); }
-  bool copies_in() const { return moves() && kind & 1; }
-  bool copies_out() const { return moves() && kind & 2; }
-  bool attaches() const { return kind == kPointer || kind == kAlwaysPointer || (kind & ~2) == kAttach; }
-};
-
 class Device {
  public:
   Conditions conditions = {};
@@ -66,14 +43,6 @@ class Device {
   bool is_in_region() const { return is_in_region_; }
   bool is_present(Address start, std::size_t bytes) { return blocks_.overlapping(start, bytes); }
   Place place_of(void* code) const { return Address(code) - conditions.base; }
-
-  static std::vector<Clause> read(const Clauses& all) {
-    std::vector<Clause> clauses;
-    for (std::size_t k = 0; k < all.count; ++k) {
-      clauses.push_back({Address(all.addresses[k]), all.sizes[k], all.kinds[k] & 255});
-    }
-    return clauses;
-  }
 
   // Returns the clauses that hold a block.
   std::vector<Clause> map(const std::vector<Clause>& clauses, int Block::* count, Place place) {
@@ -193,7 +162,7 @@ class Device {
     loops.forget(start, bytes), repeats.forget(start, bytes);
     if (!queues.is_idle()) queues.on_host.forget((void*)start, bytes);
     if (!queues.is_idle()) queues.on_device.forget((void*)start, bytes);
-    ledger_.each(start, bytes, [](Ledger::Entry& entry, Address) { entry = {}; });
+    ledger_.forget(start, bytes);
   }
 
   // After a call, which may have failed inside a region.
@@ -260,21 +229,8 @@ class Device {
     bool may_only_read;
   };
 
-  Place last_write(Address at) {
-    Place place = 0;
-    ledger_.each(at, 1, [&](Ledger::Entry& entry, Address) { place = entry.write_place; });
-    return place;
-  }
-
-  bool is_newer_on_device(Address at, std::size_t bytes) {
-    bool is_newer = false;
-    ledger_.each(at, bytes,
-                 [&](Ledger::Entry& entry, Address) { is_newer |= entry.state == Ledger::kDeviceIsNewer; });
-    return is_newer;
-  }
-
   void stop(Kind kind, Address at, Place place) {
-    findings.all.insert(findings.all.begin(), {kind, std::int64_t(at), place, last_write(at)});
+    findings.all.insert(findings.all.begin(), {kind, std::int64_t(at), place, ledger_.last_write(at)});
     conditions.fail("was stopped by the emulated device");
   }
 
@@ -321,27 +277,15 @@ class Device {
     const Ledger::State state = !is_present(at, bytes) ? Ledger::kAgreed
                                 : is_in_region_        ? Ledger::kDeviceIsNewer
                                                        : Ledger::kHostIsNewer;
-    ledger_.each(at, bytes, [&](Ledger::Entry& entry, Address) { entry = {state, place}; });
+    ledger_.write(at, bytes, state, place);
   }
 
   void check_copies(Address start, std::size_t bytes, bool is_device, Place place) {
-    ledger_.each(start, bytes, [&](Ledger::Entry& entry, Address at) {
-      const auto note = [&](Kind kind) { findings.add({kind, std::int64_t(at), place, entry.write_place}); };
-      if (entry.state == Ledger::kHostHoldsUnset) note(kUnsetCopiedBack);
-      if (entry.state == Ledger::kLost || (entry.state == Ledger::kDeviceIsNewer && !is_device))
-        note(kNotCopiedBack);
-      if (entry.state == Ledger::kUnsetOnDevice && is_device && is_present(at, 1)) note(kNotCopiedIn);
-      if (entry.state == Ledger::kHostIsNewer && is_device && is_present(at, 1)) note(kStaleOnDevice);
-    });
+    ledger_.read(start, bytes, is_device, place, [&](Address at) { return is_present(at, 1); }, findings);
   }
 
   Block& create(Address start, std::size_t bytes) {
-    if (conditions.is_watched) {
-      ledger_.each(start, bytes, [](Ledger::Entry& entry, Address) {
-        if (entry.state < Ledger::kDeviceIsNewer) entry.state = Ledger::kUnsetOnDevice;
-        if (entry.state == Ledger::kDeviceIsNewer) entry.state = Ledger::kLost;
-      });
-    }
+    if (conditions.is_watched) ledger_.create_on_device(start, bytes);
     return blocks_[start] = {start, bytes, std::vector<unsigned char>(bytes, conditions.unset_byte)};
   }
 
@@ -365,14 +309,13 @@ class Device {
     each_part(start, all_bytes, [&](Block&, Address at, std::size_t bytes, unsigned char* theirs) {
       if (conditions.is_watched && is_data) {
         check_copies(at, bytes, false, place);
-        queues.touch(true, at, bytes, theirs, last_write(at), findings);
+        queues.touch(true, at, bytes, theirs, ledger_.last_write(at), findings);
         // The host soon uses its stack again.
         if (held_.overlapping(at)) queues.touch(false, at, bytes, nullptr, place, findings);
       }
       std::memcpy(theirs, (void*)at, bytes);
       seen.bytes_in += bytes * is_data;
-      if (!conditions.is_watched) return;
-      ledger_.each(at, bytes, [](Ledger::Entry& entry, Address) { entry.state = Ledger::kAgreed; });
+      if (conditions.is_watched) ledger_.copy_in(at, bytes);
     });
   }
 
@@ -388,16 +331,10 @@ class Device {
       if (!conditions.is_watched) return;
       queues.touch(true, at, bytes, nullptr, place, findings);
       // gfortran copies back the temporary that holds a loop's bound, and soon sets it for the next loop.
-      if (held_.overlapping(at) || is_newer_on_device(at, bytes)) {
-        queues.touch(false, at, bytes, before.data(), last_write(at), findings);
+      if (held_.overlapping(at) || ledger_.is_newer_on_device(at, bytes)) {
+        queues.touch(false, at, bytes, before.data(), ledger_.last_write(at), findings);
       }
-      ledger_.each(at, bytes, [&](Ledger::Entry& entry, Address word) {
-        if (entry.state == Ledger::kHostIsNewer) {
-          findings.add({kStaleOnDevice, std::int64_t(word), place, entry.write_place});
-        }
-        const bool is_unset = entry.state == Ledger::kUnsetOnDevice || entry.state >= Ledger::kLost;
-        entry.state = is_unset ? Ledger::kHostHoldsUnset : Ledger::kAgreed;
-      });
+      ledger_.copy_out(at, bytes, place, findings);
     });
   }
 

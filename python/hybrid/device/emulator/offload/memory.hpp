@@ -7,7 +7,6 @@
 #include <cstring>
 #include <map>
 #include <set>
-#include <unordered_map>
 #include <vector>
 
 #include "findings.hpp"
@@ -40,32 +39,6 @@ struct Block {
     // A constant may lie in memory that cannot be written.
     if (std::memcmp(mine, other, bytes)) std::swap_ranges(mine, mine + bytes, other);
   }
-};
-
-// Which copy of each four bytes is the newer, and the line that last wrote them. It outlives the mapping.
-class Ledger {
- public:
-  enum State { kAgreed, kUnsetOnDevice, kHostIsNewer, kDeviceIsNewer, kLost, kHostHoldsUnset };
-  struct Entry {
-    std::uint32_t state : 4, write_place : 28;
-  };
-
-  template <typename Visit>
-  void each(Address start, std::size_t bytes, Visit visit) {
-    for (Address word = start / 4; word < (start + bytes + 3) / 4; ++word) {
-      auto& [number, page] = recent_[word / kWords % kRecent];
-      if (number != word / kWords || !page) {
-        number = word / kWords;
-        page = pages_.try_emplace(number, kWords).first->second.data();
-      }
-      visit(page[word % kWords], std::max(start, word * 4));
-    }
-  }
-
- private:
-  static constexpr std::size_t kWords = 1024, kRecent = 251;
-  std::unordered_map<Address, std::vector<Entry>> pages_;
-  std::pair<Address, Entry*> recent_[kRecent] = {};
 };
 
 }  // namespace hybrid_offload

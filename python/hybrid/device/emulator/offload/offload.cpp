@@ -43,7 +43,7 @@ std::vector<Clause> begin_directive(int where, const Clauses& clauses, Address f
   if (where == kOnHost || device->is_in_region()) return {};
   device->drop_dead_locals(frame);
   device->follow_allocations();
-  return Device::read(clauses);
+  return clauses.read();
 }
 #define BEGIN begin_directive(where, {count, addresses, sizes, kinds}, FRAME)
 
